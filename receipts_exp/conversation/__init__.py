@@ -1,0 +1,1 @@
+"""Messages, one reader per source, and redaction."""

@@ -1,0 +1,56 @@
+"""What every source of a Conversation gives."""
+
+import datetime as dt
+from abc import abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from receipts_exp.errors import InputError
+from receipts_exp.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    ordinal: int
+    sender: str
+    date: dt.date
+    text: str
+    approximate: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Conversation:
+    """The Messages of two Senders, oldest first, with ordinals from 0."""
+
+    messages: tuple[Message, ...]
+    letters: bool = False
+    """Letters keep only whole sentences as Snippets; chats keep fragments too."""
+    credit: str = ""
+    """Where the text comes from. Reports repeat it."""
+    notes: tuple[str, ...] = ()
+    """What the user should hear before a run: what was left out, redacted or unexpected."""
+
+
+class Source(Settings):
+    """A place that a Conversation is read from: the target of a file in `conf/conversation/`."""
+
+    giver: str | None
+    recipient: str | None
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """A short name for labels and tables. It must not need the data."""
+
+    @abstractmethod
+    def load(self, data_dir: Path) -> tuple[Conversation, str, str]:
+        """The Conversation, and the Giver and the Recipient as its Messages name them."""
+
+    def roles(self, first: str, second: str) -> tuple[str, str]:
+        """The Giver and the Recipient of a Conversation of two; unless set, `first` gives."""
+        for key, name in (("giver", self.giver), ("recipient", self.recipient)):
+            if name not in (None, first, second):
+                raise InputError(f"conversation.{key}={name} is not a Sender. Choose {first} or {second}.")
+        if self.giver is not None and self.giver == self.recipient:
+            raise InputError("conversation.giver and conversation.recipient must be two different Senders.")
+        return (second, first) if self.giver == second or self.recipient == first else (first, second)

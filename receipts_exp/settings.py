@@ -1,0 +1,56 @@
+"""The base of every part's settings. Defaults live in `conf/`, never here."""
+
+from collections.abc import Mapping
+from pkgutil import resolve_name
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from receipts_exp.errors import InputError
+
+
+class Settings(BaseModel):
+    """Frozen settings that refuse unknown keys. Hydra reads `name=2024` as a number; here it is text."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+def explain(error: ValidationError, prefix: str = "") -> str:
+    """Each fault as `key=value: what is allowed`, with keys as the user would type them."""
+    faults = []
+    for fault in error.errors():
+        key = ".".join(str(part) for part in (prefix, *fault["loc"]) if part != "")
+        message = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "missing":
+            faults.append(f"{key} is not set")
+        elif fault["type"] == "extra_forbidden":
+            faults.append(f"{key} is not a setting; remove it")
+        elif fault["input"] is None:
+            faults.append(f"{key} needs a value: set {key}=…")
+        elif isinstance(fault["input"], dict) or key.endswith(("_url", "uri", "_env")):  # may hold a secret
+            faults.append(f"{key}: {message}" if key else message)
+        else:
+            faults.append(f"{key}={fault['input']}: {message}")
+    return "; ".join(faults)
+
+
+def resolve(path: object, key: str) -> Any:
+    """The object that a dotted path, given as the setting `key`, names."""
+    try:
+        return resolve_name(str(path))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"{key}={path} cannot be imported ({error}). Put its module in the current folder, "
+            "the --config-dir or PYTHONPATH."
+        ) from error
+
+
+def build(spec: Mapping[str, Any], key: str) -> Any:
+    """Call the class that `spec["_target_"]` names with the other keys. `key` is the spec's place."""
+    target = resolve(spec.get("_target_"), f"{key}._target_")
+    try:
+        return target(**{name: value for name, value in spec.items() if name != "_target_"})
+    except ValidationError as error:
+        raise InputError(explain(error, key)) from error
+    except TypeError as error:
+        raise InputError(f"The keys under `{key}` do not fit {spec['_target_']}: {error}") from error
