@@ -1,0 +1,2 @@
+# The agent sees the question alone.
+_target_: receipts_exp.tasks.beam.memories.no_memory.NoMemory

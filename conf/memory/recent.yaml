@@ -1,0 +1,3 @@
+# The latest turns that fit.
+_target_: receipts_exp.tasks.beam.memories.recent.Recent
+tokens: 8000

@@ -1,0 +1,61 @@
+"""What a BEAM conversation is made of: turns, their pairs, and the probes asked about them."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One message, without the data set's `->->` marker.
+
+    `position` counts from 0 and is unique in a conversation. `id` is what probes cite, and may repeat.
+    `date` is the latest one given at or before this turn: ISO if it could be read, else as written.
+    """
+
+    position: int
+    id: int | None
+    role: str
+    text: str
+    date: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """A user's turn and the reply to it, if there is one.
+
+    A turn that answers no user (a greeting, a second reply, a system message) is a pair by itself: it
+    stands in `user` and keeps its own `role`.
+    """
+
+    user: Turn
+    assistant: Turn | None
+    date: str | None
+
+    @property
+    def turns(self) -> tuple[Turn, ...]:
+        """Its one or two turns, in order."""
+        return (self.user,) if self.assistant is None else (self.user, self.assistant)
+
+    @property
+    def text(self) -> str:
+        """The text of both turns, as one document to search."""
+        return "\n".join(turn.text for turn in self.turns)
+
+
+@dataclass(frozen=True, slots=True)
+class Probe:
+    """A question about a conversation. Only `question` may reach a memory or the agent.
+
+    `id`, like `event_ordering-0`, is unique in its conversation. `nuggets` is the rubric, and `evidence`
+    the ids of the turns that hold the answer.
+    """
+
+    id: str
+    ability: str
+    question: str
+    nuggets: tuple[str, ...]
+    evidence: frozenset[int]
+
+
+def turn_tokens(turn: Turn) -> int:
+    """What a turn takes of a memory's budget: a token per four characters, rounded up."""
+    return (len(turn.text) + 3) // 4

@@ -1,0 +1,44 @@
+"""A stored conversation whose chat is still on disk, and the way back to that chat."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from threading import Lock
+
+COLUMNS = ("conversation_id", "chat", "probing_questions")
+
+
+@dataclass(frozen=True)
+class Record:
+    """A conversation's values as stored, none checked yet. `chat()` reads the large one on each call."""
+
+    id: object
+    questions: object
+    chat: Callable[[], object]
+    where: str
+
+
+class Cursor:
+    """Reach any chat of a file that can only be read forwards, keeping none of them.
+
+    `read_from(row)` yields the chats from that row on. Asking in order reads the file once; going back
+    starts again.
+    """
+
+    def __init__(self, read_from: Callable[[int], Generator[object]]) -> None:
+        self._read_from = read_from
+        self._chats: Generator[object] | None = None
+        self._next_row = 0
+        self._lock = Lock()
+
+    def chat(self, row: int) -> object:
+        """The chat in that row, or None if the file has since lost the row."""
+        with self._lock:
+            chats, self._chats = self._chats, None  # a read that fails is not resumed
+            if chats is None or row < self._next_row:
+                chats = self._read_from(row)
+            else:
+                for _ in range(row - self._next_row):
+                    next(chats, None)
+            chat = next(chats, None)
+            self._chats, self._next_row = chats, row + 1
+            return chat
