@@ -18,7 +18,7 @@ def parquet_records(path: Path) -> Iterator[Record]:
                 f"{path} has no column {' or '.join(missing)}. Use a BEAM file, with {', '.join(COLUMNS)}."
             )
         rows = file.read(columns=["conversation_id", "probing_questions"]).to_pylist()
-    cursor = Cursor(partial(_chats, path))
+    cursor = Cursor(partial(_chats, path), len(rows))
     for index, row in enumerate(rows):
         where = f"{path}, row {index + 1}"
         yield Record(row["conversation_id"], row["probing_questions"], partial(cursor.chat, index), where)

@@ -21,11 +21,12 @@ class Cursor:
     """Reach any chat of a file that can only be read forwards, keeping none of them.
 
     `read_from(row)` yields the chats from that row on. Asking in order reads the file once; going back
-    starts again.
+    starts again. If the number of `rows` is known, the file and its buffers are let go after the last.
     """
 
-    def __init__(self, read_from: Callable[[int], Generator[object]]) -> None:
+    def __init__(self, read_from: Callable[[int], Generator[object]], rows: int | None = None) -> None:
         self._read_from = read_from
+        self._rows = rows
         self._chats: Generator[object] | None = None
         self._next_row = 0
         self._lock = Lock()
@@ -40,5 +41,8 @@ class Cursor:
                 for _ in range(row - self._next_row):
                     next(chats, None)
             chat = next(chats, None)
-            self._chats, self._next_row = chats, row + 1
+            if row + 1 == self._rows:
+                chats.close()
+            else:
+                self._chats, self._next_row = chats, row + 1
             return chat
