@@ -1,0 +1,74 @@
+"""Rows with a Sender, a date and a text, whether from CSV or from JSON."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from receipts_exp.conversation.chats.chat import EMPTY, Chat, Draft, Offer
+from receipts_exp.conversation.chats.columns import Columns
+from receipts_exp.conversation.chats.timestamps import Timeline
+from receipts_exp.errors import InputError
+
+
+class _Row(NamedTuple):
+    number: int
+    sender: str
+    text: str
+    date: object
+    clock: object
+    chat: str
+
+
+class Table:
+    """Collects rows. `unit` is what their numbers count, for errors: `line` or `record`."""
+
+    def __init__(self, format: str, unit: str) -> None:
+        self.format = format
+        self.unit = unit
+        self.left_out: Counter[str] = Counter()
+        self._rows: list[_Row] = []
+        self._names: dict[str, str] = {}
+
+    def add(self, number: int, cells: Sequence[object], columns: Columns) -> None:
+        """Take a row. A role that has no column is empty."""
+        sender, text, date, clock, chat = (
+            None if index is None else cells[index]
+            for index in (columns.sender, columns.text, columns.date, columns.clock, columns.chat)
+        )
+        if isinstance(text, dict | list):
+            raise InputError(f"The text in {self.unit} {number} is a list or an object. Make it a string.")
+        if text is None or text != text or not str(text).strip():  # pandas writes an empty cell as NaN
+            self.left_out[EMPTY] += 1
+        else:
+            self._rows.append(_Row(number, self._name(sender), str(text), date, clock, self._name(chat)))
+
+    def offers(self, title: str) -> list[Offer]:
+        """One chat; or several, if a column names chats and more than two people write."""
+        chats: dict[str, list[_Row]] = {}
+        if len({row.sender for row in self._rows if row.sender}) > 2:
+            for row in self._rows:
+                chats.setdefault(row.chat, []).append(row)
+        if len(chats) <= 1:
+            chats = {title: self._rows}
+        return [Offer(name or "Untitled", partial(self._read, rows)) for name, rows in chats.items()]
+
+    def _name(self, value: object) -> str:
+        if isinstance(value, dict):
+            value = _first(value, ("name", "username", "display_name", "nickname", "id"))
+        name = "" if value is None else str(value).strip()
+        return self._names.setdefault(name, name)
+
+    def _read(self, rows: list[_Row], order: str | None) -> Chat:
+        draft, timeline = Draft(self.format), Timeline()
+        for row in rows:
+            timeline.add(row.date, f"{self.unit} {row.number}", row.clock)
+        indexes, dates, draft.notes = timeline.oldest_first(order)
+        for index in indexes:
+            draft.add(rows[index].sender, dates[index], rows[index].text)
+        draft.left_out += self.left_out
+        return draft.finish()
+
+
+def _first(person: dict[str, object], keys: Iterable[str]) -> object:
+    return next(filter(None, map(person.get, keys)), None)

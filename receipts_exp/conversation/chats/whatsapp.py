@@ -1,0 +1,137 @@
+"""WhatsApp's text export, from Android or iOS."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from receipts_exp.conversation.chats.chat import NOTICES, Chat, Draft
+from receipts_exp.conversation.chats.dates import Numbers, read_dates
+from receipts_exp.conversation.chats.decoding import lines
+from receipts_exp.conversation.chats.names import clean_name, visible
+from receipts_exp.conversation.chats.whatsapp_stamps import Form, Stamp, parse_stamp, suggests_year_first
+from receipts_exp.conversation.chats.whatsapp_text import Sieve
+from receipts_exp.errors import InputError
+
+_SENDER = re.compile(r"([^\n]{1,120}?):(?:[^\S\n]|(?=\n)|$)")
+_QUOTES = re.compile('["“”„«»「」『』]')
+_MOST_PASTED = 200
+"""More stamps of another form than this, in one Message, are a second export and not a quotation."""
+
+
+class _Entry(NamedTuple):
+    numbers: Numbers
+    marked: bool
+    name: str | None
+    text: str
+
+
+def first_stamp_line(start: str) -> int | None:
+    """The number of the first line that starts an entry, if the text is an export with some Sender."""
+    first = None
+    for number, line in enumerate(start.split("\n"), 1):
+        if stamp := parse_stamp(line):
+            first = first or number
+            if number == 1 or _SENDER.match(line, stamp.length):
+                return first
+    return None
+
+
+def read(data: bytes, order: str | None) -> Chat:
+    """The chat in an export's UTF-8 text."""
+    export = _Export(data)
+    ios = bool(export.form and export.form.ios)
+    entries = export.entries
+    draft = Draft("WhatsApp (iOS)" if ios else "WhatsApp (Android)")
+    written = [entry.numbers for entry in entries]
+    dates, draft.notes = read_dates(written, export.places, order, year_first_likely=export.year_first_likely)
+    sieve = Sieve((entry.text for entry in entries), ios)
+    not_senders = _notices_with_a_colon(entries)
+    marks_tell = not all(entry.marked for entry in entries)  # right-to-left exports may mark every line
+    for index, (numbers, marked, name, text) in enumerate(entries):
+        # The notice about encryption comes first, and is marked in any direction of writing.
+        opening = ios and index == 0 and text.startswith(("\u200e", "\u200f")) and len(text) > 40
+        if name is None or name in not_senders or (opening and not marked):
+            draft.left_out[NOTICES] += 1
+            continue
+        words, reason = sieve.sift(text, marked and marks_tell)
+        if reason:
+            draft.left_out[reason] += 1
+        else:
+            draft.add(name, dates[numbers], words)
+    if export.lines_before:
+        draft.left_out["lines before the first Message"] = export.lines_before
+    if export.pasted:
+        draft.notes.append(f"Lines with a stamp of another form, kept as pasted text: {export.pasted:,}.")
+    draft.notes += sieve.notes
+    return draft.finish()
+
+
+class _Export:
+    """An export cut into entries, at each stamp that has the form of the first."""
+
+    def __init__(self, data: bytes) -> None:
+        self.form: Form | None = None
+        self.year_first_likely = False
+        self.places: dict[Numbers, str] = {}
+        self.lines_before = self.pasted = 0
+        self._names: dict[str, str] = {}
+        self.entries = [self._entry(stamp, "".join(body)) for stamp, body in self._cut(data)]
+        if self.pasted > max(2 * len(self.entries), 20):
+            raise _two_forms("Most of its stamps are")
+
+    def _cut(self, data: bytes) -> Iterator[tuple[Stamp, list[str]]]:
+        current, pasted_here = None, 0
+        body: list[str] = []
+        fenced = False
+        for number, line in enumerate(lines(data), 1):
+            stamp = parse_stamp(line)
+            if stamp and self.form is None:
+                self.form, self.year_first_likely = stamp.form, suggests_year_first(line[: stamp.length])
+            if stamp and stamp.form == self.form:
+                if current:
+                    yield current, body
+                if stamp.numbers not in self.places:
+                    self.places[stamp.numbers] = f"{visible(stamp.date)} (line {number})"
+                current, body, pasted_here = stamp, [line[stamp.length :]], 0
+            elif current:
+                body.append(line)
+                self.pasted += stamp is not None
+                pasted_here += stamp is not None
+                if pasted_here > _MOST_PASTED:
+                    raise _two_forms(f"Its stamps around line {number} are")
+            elif line.strip():
+                self.lines_before += 1
+                fenced = fenced or line.startswith("```")
+        if current:
+            yield current, body[:-1] if fenced and body[-1].strip() == "```" else body
+
+    def _entry(self, stamp: Stamp, body: str) -> _Entry:
+        if not (sender := _SENDER.match(body)):
+            return _Entry(stamp.numbers, stamp.marked, None, "")
+        name = self._names.setdefault(sender[1], sender[1])
+        return _Entry(stamp.numbers, stamp.marked, name, body[sender.end() :].strip())
+
+
+def _two_forms(which: str) -> InputError:
+    return InputError(
+        f"{which} not written like the first, as when two exports are joined. Give one export at a time."
+    )
+
+
+def _notices_with_a_colon(entries: list[_Entry]) -> set[str]:
+    """The "names" that are the first half of a notice, as in `Ada renamed it "Plot 9: slugs"`.
+
+    Either the colon stands inside quotes each time, or the name comes once and is a sentence about
+    another Sender.
+    """
+    counts = Counter(entry.name for entry in entries if entry.name)
+    quoting = {name for name in counts if len(_QUOTES.findall(name)) % 2}
+    quoting -= {entry.name for entry in entries if entry.name in quoting and not _QUOTES.search(entry.text)}
+    known = {clean_name(name) for name in counts}
+
+    def is_sentence(name: str) -> bool:
+        words = clean_name(name).split()
+        return any(" ".join(words[:n]) in known and words[n].islower() for n in range(1, len(words) - 3))
+
+    return quoting | {name for name, count in counts.items() if count == 1 and is_sentence(name)}
