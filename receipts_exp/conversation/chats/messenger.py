@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
 from itertools import islice
@@ -54,9 +55,7 @@ def offers(parts: Mapping[PurePosixPath, dict[str, Any]]) -> list[Offer]:
     chats: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for name, part in parts.items():
         title = _mend(str(part.get("title") or "")) or str(part.get("threadName") or name.parent.name)
-        place = part.get("thread_path") or (name.parent if "title" in part or not title else name)
-        if PART_NAME.fullmatch(name.name) and not part.get("thread_path"):
-            place = name.parent
+        place = part.get("thread_path") or name.parent
         chats.setdefault((str(place), title), []).append(part)
     return [Offer(_without_serial(title, each), partial(_read, each)) for (_, title), each in chats.items()]
 
@@ -166,7 +165,7 @@ def _string(value: object) -> str:
 def _mend(text: str) -> str:
     """Meta writes each byte of UTF-8 as a character of its own. Text that is not so garbled stays."""
     try:
-        return text.encode("latin-1").decode()
+        return unicodedata.normalize("NFC", text).encode("latin-1").decode()
     except UnicodeError:
         return text
 

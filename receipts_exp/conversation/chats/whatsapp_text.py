@@ -14,7 +14,7 @@ _LAST_LABEL = re.compile(rf"(?:(?<=\s)|(?P<mark>[{_MARKS}]))<(?P<words>[^<>\n\d@
 _IOS_FILE = re.compile(rf"[{_MARKS}]<[^<>\n]{{0,200}}\.\w{{2,5}}[^<>\n]{{0,40}}>")
 _ANDROID_FILE = re.compile(
     rf"(?P<mark>[{_MARKS}]*)(?P<name>[^\n]{{1,200}}\.\w{{0,5}})[{_MARKS}]?"
-    r" [(<](?P<words>[^()<>\n\d]{{2,40}})[)>]"
+    r" [(<](?P<words>[^()<>\n\d]{2,40})[)>]"
 )
 _APP_FILE_NAME = re.compile(r"[A-Z]{3}-\d{8}-WA\d{4}")
 _DOCUMENT_NAME = re.compile(rf"[^\n]{{1,200}}\.[A-Za-z]\w{{1,4}}|[^\n]{{1,200}} • [{_MARKS}][^\n]{{1,30}}")
