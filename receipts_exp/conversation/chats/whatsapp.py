@@ -1,12 +1,13 @@
 """WhatsApp's text export, from Android or iOS."""
 
+import datetime as dt
 import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from receipts_exp.conversation.chats.chat import NOTICES, Chat, Draft
-from receipts_exp.conversation.chats.dates import Numbers, read_dates
+from receipts_exp.conversation.chats.dates import Numbers, Reading, read_dates
 from receipts_exp.conversation.chats.decoding import lines
 from receipts_exp.conversation.chats.names import clean_name, visible
 from receipts_exp.conversation.chats.whatsapp_stamps import Form, Stamp, parse_stamp, suggests_year_first
@@ -15,6 +16,8 @@ from receipts_exp.errors import InputError
 
 _SENDER = re.compile(r"([^\n]{1,120}?):(?:[^\S\n]|(?=\n)|$)")
 _QUOTES = re.compile('["“”„«»「」『』]')
+_TRAVEL = dt.timedelta(days=1)
+"""How far a change of time zone can put a date out of sequence."""
 _MOST_PASTED = 200
 """More stamps of another form than this, in one Message, are a second export and not a quotation."""
 
@@ -24,6 +27,7 @@ class _Entry(NamedTuple):
     marked: bool
     name: str | None
     text: str
+    """What follows the name or, without one, the whole entry."""
 
 
 def first_stamp_line(start: str) -> int | None:
@@ -43,9 +47,10 @@ def read(data: bytes, order: str | None) -> Chat:
     ios = bool(export.form and export.form.ios)
     entries = export.entries
     draft = Draft("WhatsApp (iOS)" if ios else "WhatsApp (Android)")
-    written = [entry.numbers for entry in entries]
+    written = [entry.numbers for entry in entries if entry.name is not None]
     dates, draft.notes = read_dates(written, export.places, order, year_first_likely=export.year_first_likely)
-    sieve = Sieve((entry.text for entry in entries), ios)
+    entries = _with_typed_stamps_joined(entries, dates)
+    sieve = Sieve((entry.text for entry in entries if entry.name is not None), ios)
     not_senders = _notices_with_a_colon(entries)
     marks_tell = not all(entry.marked for entry in entries)  # right-to-left exports may mark every line
     for index, (numbers, marked, name, text) in enumerate(entries):
@@ -77,6 +82,11 @@ class _Export:
         self.lines_before = self.pasted = 0
         self._names: dict[str, str] = {}
         self.entries = [self._entry(stamp, "".join(body)) for stamp, body in self._cut(data)]
+        unnamed = sum(entry.name is None for entry in self.entries)
+        if self.form and self.form.end == ":" and 2 * unnamed > len(self.entries):  # `date time Ada: text`
+            raise InputError(
+                "It does not look like a WhatsApp export. Make it CSV with date, sender and text."
+            )
         if self.pasted > max(2 * len(self.entries), 20):
             raise _two_forms("Most of its stamps are")
 
@@ -93,7 +103,7 @@ class _Export:
                     yield current, body
                 if stamp.numbers not in self.places:
                     self.places[stamp.numbers] = f"{visible(stamp.date)} (line {number})"
-                current, body, pasted_here = stamp, [line[stamp.length :]], 0
+                current, body, pasted_here = stamp, [line], 0
             elif current:
                 body.append(line)
                 self.pasted += stamp is not None
@@ -107,8 +117,8 @@ class _Export:
             yield current, body[:-1] if fenced and body[-1].strip() == "```" else body
 
     def _entry(self, stamp: Stamp, body: str) -> _Entry:
-        if not (sender := _SENDER.match(body)):
-            return _Entry(stamp.numbers, stamp.marked, None, "")
+        if not (sender := _SENDER.match(body, stamp.length)):
+            return _Entry(stamp.numbers, stamp.marked, None, body.rstrip())
         name = self._names.setdefault(sender[1], sender[1])
         return _Entry(stamp.numbers, stamp.marked, name, body[sender.end() :].strip())
 
@@ -117,6 +127,38 @@ def _two_forms(which: str) -> InputError:
     return InputError(
         f"{which} not written like the first, as when two exports are joined. Give one export at a time."
     )
+
+
+def _with_typed_stamps_joined(entries: list[_Entry], dates: Reading) -> list[_Entry]:
+    """Give back to a Message a line such as `23/07/2022, 10:30 - dentist`.
+
+    It looks like a notice, but a notice is dated between the Messages around it.
+    """
+    joined: list[_Entry] = []
+    unnamed: list[_Entry] = []
+
+    def settle(latest: dt.date) -> None:
+        typed = 0
+        if joined:
+            earliest = dates[joined[-1].numbers] - _TRAVEL
+            astray = (n for n, each in enumerate(unnamed, 1) if not earliest <= dates[each.numbers] <= latest)
+            typed = max(astray, default=0) if earliest <= latest else 0
+        if typed:
+            joined[-1] = joined[-1]._replace(
+                text="\n".join(each.text for each in (joined[-1], *unnamed[:typed]))
+            )
+        joined.extend(unnamed[typed:])
+        unnamed.clear()
+
+    for entry in entries:
+        if entry.name is None:
+            unnamed.append(entry)
+            continue
+        if unnamed:
+            settle(dates[entry.numbers] + _TRAVEL)
+        joined.append(entry)
+    settle(dt.date.max)
+    return joined
 
 
 def _notices_with_a_colon(entries: list[_Entry]) -> set[str]:

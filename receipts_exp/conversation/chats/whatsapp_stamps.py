@@ -13,14 +13,15 @@ from receipts_exp.conversation.chats.names import DIRECTION_MARKS, visible
 
 _MARKS = rf"[{DIRECTION_MARKS}\ufeff]{{0,3}}+"
 _WORDS = r"[^\d\[\]:\n\t;|\"–—-]{0,24}"
+_LAST_WORDS = r"[^\d\[\]:\n\t;|\",–—-]{0,24}?"
 _STEP = rf"{_MARKS}[-/.年月년월]\s?{_MARKS}"
 _DATE = rf"(?P<date>(?:\d{{4}}|\d\d?){_STEP}\d\d?{_STEP}(?:\d{{4}}|\d\d?))(?!\d)"
 _TIME = r"\d\d?(?:[:.：]|\s?h\s?)\d\d(?P<seconds>(?:[:.：]|\smin\s)\d\d)?(?!\d)"
 _START = rf"[ \t]{{0,8}}(?P<mark>{_MARKS})(?P<bracket>\[)?{_MARKS}"
 _END = rf"(?P<end>(?(bracket)\]\s?|(?:\s{_MARKS}[-–—](?:\s|$)|:\s)))"
-_DATE_FIRST = re.compile(rf"{_START}{_DATE}(?P<between>{_WORDS}){_TIME}(?P<words>{_WORDS}?){_END}")
+_DATE_FIRST = re.compile(rf"{_START}{_DATE}(?P<between>{_WORDS}){_TIME}(?P<words>{_LAST_WORDS}){_END}")
 _TIME_FIRST = re.compile(
-    rf"{_START}(?P<words>[^\W\d]{{0,8}}\s?){_TIME}(?P<between>{_WORDS}){_DATE}{_WORDS}?{_END}"
+    rf"{_START}(?P<words>[^\W\d]{{0,8}}\s?){_TIME}(?P<between>{_WORDS}){_DATE}{_LAST_WORDS}{_END}"
 )
 _EAST_ASIAN = re.compile("[\u3040-\u9fff\uac00-\ud7af]")
 _THAI_SHORT_YEARS = range(52, 100)  # WhatsApp began in 2009, the Buddhist year 2552
@@ -32,6 +33,9 @@ class Form(NamedTuple):
     end: str
     time_first: bool
     seconds: bool
+    comma: bool
+    worded: bool
+    """Whether it has any words, such as those of a 12-hour clock."""
     separator: str
     long_year: int | None
     """Which of the date's numbers has four digits."""
@@ -56,8 +60,12 @@ def parse_stamp(line: str) -> Stamp | None:
     match = _DATE_FIRST.match(line) or _TIME_FIRST.match(line)
     if not match or not match["between"]:
         return None
-    date, end, seconds, mark = match.group("date", "end", "seconds", "mark")
-    form, numbers = _understand(date, end, match.re is _TIME_FIRST, bool(seconds))
+    date, between, seconds, words, end, mark = match.group(
+        "date", "between", "seconds", "words", "end", "mark"
+    )
+    form, numbers = _understand(date, between + words, end, match.re is _TIME_FIRST, bool(seconds))
+    if form.end == ":" and not seconds:
+        return None
     return Stamp(form, numbers, date, bool(mark.strip("\ufeff")), match.end())
 
 
@@ -67,16 +75,13 @@ def suggests_year_first(stamp: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _understand(date: str, end: str, time_first: bool, seconds: bool) -> tuple[Form, Numbers]:
+def _understand(date: str, words: str, end: str, time_first: bool, seconds: bool) -> tuple[Form, Numbers]:
     fields = re.findall(r"\d+", date)
     long_year = next((index for index, field in enumerate(fields) if len(field) == 4), None)
     separator = visible(date[len(fields[0]) :])[0]
     first, second, third = map(int, fields)
     if long_year is None and third in _THAI_SHORT_YEARS:
         third += 2500
-    end = visible(end)
-    return Form(end if end in "]:" else "-", time_first, seconds, separator, long_year), (
-        first,
-        second,
-        third,
-    )
+    end = visible(end) if visible(end) in ("]", ":") else "-"
+    comma, worded = "," in words or "،" in words, any(map(str.isalpha, words))
+    return Form(end, time_first, seconds, comma, worded, separator, long_year), (first, second, third)
