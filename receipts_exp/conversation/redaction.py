@@ -44,10 +44,10 @@ _KEPT = re.compile(
     rf"|(?<![\d+])(?:\d\d?:[0-5]\d(?::[0-5]\d(?:\.\d{{1,9}})?)?(?:[+-]\d\d:?\d\d)?(?!\d)"
     rf"|(?<!\d[-./])(?:(?:{_AMOUNT} ?- ?)?{_AMOUNT} ?(?:{_SIGN}(?! ?\d)|{_UNIT})"
     rf"|(?:{_DAY}\.?-)?{_DATE}(?:-{_DATE})?(?![-./]?\d)"
-    rf"|{_DOTTED_TIME}(?:-{_DOTTED_TIME})?(?![-./]?\d)))",
+    rf"|(?:{_DOTTED_TIME}-{_DOTTED_TIME}|{_DOTTED_TIME}|[1-9]\d{{0,6}}[.,]\d\d)(?![-./]?\d)))",
     re.IGNORECASE,
 )
-_RUN = re.compile(r"(?:\(?\+ ?\(?|\()?\d++(?:(?:\) {0,2}[-.]? ?| {0,2}\(| - |[-./_]| {1,2})\d++)*+")
+_RUN = re.compile(r"(?:\(?\+ ?\(?|\()?\d++(?:(?:\) {0,2}[-.]? ?| {0,2}\(| [-/] |[-./_]| {1,2})\d++)*+")
 _OTHER_NUMBER = re.compile(
     rf"{_YEAR}(?:[-/ ]{{1,3}}{_YEAR})+"  # years
     rf"|{_DAY} {_MONTH} {_YEAR}|{_MONTH} {_DAY} {_YEAR}|{_YEAR} {_MONTH} {_DAY}"
