@@ -2,7 +2,8 @@
 
 For each format, a made-up chat of 100,000 Messages and one of 1,000,000 are loaded, redacted and cut
 into Snippets, each time in a new process. The larger may take at most 12 times as long, in under 2 GiB.
-Times are the process's CPU time, and the least of a few rounds, so that other load matters little.
+Times are CPU time, averaged over rounds that alternate the sizes. The least time would favour the
+short run, which more often falls within a quiet moment of a shared machine.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import textwrap
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import fmean
 from typing import TextIO
 
 from receipts_exp.conversation.chat_file import ChatFile
@@ -107,7 +109,7 @@ def compare(name: str, counts: tuple[int, int], rounds: int) -> bool:
                 WRITERS[name](out, said(count))
         results = [[measure_apart(path, count) for count, path in paths.items()] for _ in range(rounds)]
         file_mib = paths[counts[1]].stat().st_size / 2**20
-    small, large = (min(each[size]["seconds"] for each in results) for size in (0, 1))
+    small, large = (fmean(each[size]["seconds"] for each in results) for size in (0, 1))
     peak = max(each[1]["mib"] for each in results)
     met = large / small <= MOST_RATIO and peak < MOST_MIB
     cells = (f"{file_mib:.0f}", f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}", f"{peak:.0f}")
@@ -119,7 +121,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--formats", nargs="+", choices=WRITERS, default=list(WRITERS))
     parser.add_argument("--messages", type=int, default=1_000_000, help="the size of the larger chat")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--measure", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.measure:
