@@ -1,0 +1,98 @@
+"""What a page is made of. Every string here is plain text: each renderer escapes it for its medium."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from receipts_exp.task import Result
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 2
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    style: Literal["plain", "aside", "warning", "verbatim"] = "plain"
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Quote:
+    text: str
+    source: str
+    remarks: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Closed until opened, where the medium can do that."""
+
+    summary: str
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A strip of dates for each label. Only the HTML page draws it."""
+
+    caption: str
+    first: dt.date
+    last: dt.date
+    dates: Mapping[str, Sequence[dt.date]]
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A chart, drawn twice: for a wide screen and for a phone. Only the HTML page shows it."""
+
+    caption: str
+    wide_svg: bytes
+    narrow_svg: bytes
+
+
+Block = Heading | Text | Bullets | Table | Quote | Fold | Timeline | Figure
+
+
+@dataclass(frozen=True)
+class Shown:
+    """A group, as a view sees it."""
+
+    label: str
+    facts: Mapping[str, Any]
+    completed: Sequence[Result]
+
+
+class View:
+    """A task's own parts of a page. This plain one serves any task that brings none."""
+
+    def title(self, sample: str, result: Result) -> str:
+        return f"Sample {sample}"
+
+    def sample(self, result: Result) -> list[Block]:
+        return [Bullets([f"{key}: {value}" for key, value in result.detail.items()])] if result.detail else []
+
+    def essence(self, result: Result) -> object:
+        """Equal for two results that are the very same sample."""
+        return result.metrics, result.detail
+
+    def figures(self, group: Shown) -> dict[str, float | None]:
+        """Numbers that belong to a whole group, for the JSON report."""
+        return {}
+
+    def sections(self, groups: Sequence[Shown]) -> list[Block]:
+        return []

@@ -1,0 +1,172 @@
+"""What a task and the runner know of each other.
+
+A task lists its samples and solves one, given something to ask. It knows nothing of money, HTTP,
+resuming or MLflow.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeVar
+
+from receipts_exp.errors import InputError
+
+T = TypeVar("T")
+Over = Literal["all", "completed"]
+Status = Literal["completed", "failed", "pending", "skipped", "unjudged"]
+"""Only `completed` and `failed` samples enter a mean. The others are counted apart."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    title: str
+    kind: Literal["rate", "share", "count", "signed"]
+    """`rate` is 0 or 1, `share` is within [0, 1], `count` is not negative, `signed` is within [-1, 1]."""
+    compared: tuple[Over, ...] = ("all", "completed")
+    """The samples over which groups are tested for a difference. Each test makes the others stricter."""
+    main: bool = True
+    """Shown in the first tables, not only among the further metrics."""
+    percent: bool = False
+
+
+@dataclass(frozen=True)
+class TaskInfo:
+    """What reports need to know of a task. The run folder keeps a copy."""
+
+    name: str
+    noun: str
+    metrics: tuple[Metric, ...]
+    caveats: tuple[str, ...] = ()
+    paired: bool = False
+    """Samples of the same id, in groups on the same data, are the same question."""
+    cluster_noun: str | None = None
+    """What `Result.cluster` names, if samples are not independent."""
+    breakdown: str | None = None
+    """A key of `Result.facets` to split the first metric by, in the report and in `_rollup/`."""
+    baselines: tuple[str, ...] = ()
+    """The heads of groups that others are best compared with, best first."""
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Status
+    metrics: dict[str, float | None] = field(default_factory=dict)
+    reason: str | None = None
+    """In a word, why the sample is not completed."""
+    message: str | None = None
+    cluster: str | None = None
+    facets: dict[str, str] = field(default_factory=dict)
+    detail: dict[str, Any] = field(default_factory=dict)
+    """JSON for the task's own view."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One kind of call. Groups whose stages are equal share the replies."""
+
+    name: str
+    role: str
+    """The config key of the model that answers: `model`, `judge`."""
+    parts: Mapping[str, object]
+    """Whatever can change a reply, but for the model's settings, which the runner adds."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A prompt is `prefix + tail`. Put what samples share in the prefix, so a provider can cache it."""
+
+    stage: Stage
+    tail: str
+    prefix: str = ""
+    system: str = ""
+    schema: Mapping[str, Any] | None = None
+    step: str = "reply"
+    """Tells one sample's requests in one stage apart."""
+    stand_in: str | None = None
+    """A reply for `plan` to go on with, where later requests depend on this one. It is never scored."""
+
+
+class Rejected(Exception):
+    """A reply that cannot be used. `parse` raises it to retry; `ask` raises it when no attempt is left."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason, self.message = reason, message
+
+
+class Ask(Protocol):
+    async def ask(self, request: Request, parse: Callable[[str], T]) -> T:
+        """The parsed reply: from the journal if it is there, else paid for once, under the cap."""
+
+
+@dataclass(frozen=True)
+class GroupSpec:
+    """The samples made with one set of settings."""
+
+    keys: dict[str, str]
+    """Named in the JSON report, such as `condition`. The first is the head of the label."""
+    parts: Mapping[str, object]
+    """Whatever can change a result and is not in a stage."""
+    samples: Sequence[str]
+    stages: Sequence[Stage] = ()
+    data: str = ""
+    """Identifies the data. A report compares only groups that agree on it."""
+    marks: tuple[str, ...] = ()
+    """A few words that follow the label in every table."""
+    notes: tuple[str, ...] = ()
+    """Said before the run, and in its reports."""
+    credit: str = ""
+    facts: dict[str, Any] = field(default_factory=dict)
+    """JSON for the task's own view."""
+
+
+class Task(Protocol):
+    @property
+    def info(self) -> TaskInfo: ...
+
+    @property
+    def spec(self) -> GroupSpec: ...
+
+    def samples(self) -> Iterator[tuple[str, Any]]:
+        """Each id of `spec.samples` with what `solve` needs. It runs off the event loop and may be slow."""
+
+    async def solve(self, sample: Any, model: Ask) -> Result:
+        """Score one sample. Let any error but `Rejected` pass: the sample is then pending."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a task may know of its surroundings."""
+
+    data_dir: Path
+    context: int
+    budget: int
+    memo: dict[object, Any] = field(default_factory=dict)
+
+    def once(self, key: object, make: Callable[[], T]) -> T:
+        """Make a thing once for all the groups of a command."""
+        if key not in self.memo:
+            self.memo[key] = make()
+        made: T = self.memo[key]
+        return made
+
+    @property
+    def room(self) -> int:
+        """The tokens that a prompt may take in the model's window, beside the reply."""
+        if self.budget >= self.context:
+            raise InputError(
+                f"model.budget={self.budget} leaves no room for a prompt in model.context={self.context}. "
+                "Lower the budget or raise the context."
+            )
+        return self.context - self.budget
+
+
+class TaskSettings(Protocol):
+    """The `_target_` of a file in `conf/task/`. It is given every config key that is not the runner's."""
+
+    def traits(self) -> dict[str, object]:
+        """The settings that can change a result, by short names, for labels. It must not need the data."""
+
+    def open(self, setup: Setup) -> Task:
+        """Load the data and check all that can be checked before a call."""
