@@ -1,0 +1,1 @@
+"""One streamed call: request, events, errors, price."""

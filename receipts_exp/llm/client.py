@@ -1,0 +1,191 @@
+"""One streamed chat completion over HTTP."""
+
+import asyncio
+import json
+import uuid
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import httpx
+
+from receipts_exp import __version__
+from receipts_exp.errors import EndpointError
+from receipts_exp.llm import faults
+from receipts_exp.llm.faults import Fault
+from receipts_exp.llm.reply import Reply, ReplyBuilder
+from receipts_exp.llm.settings import ModelSettings, Timeouts
+from receipts_exp.llm.sse import EventReader
+
+CHARACTERS_PER_BUDGET_TOKEN = 32
+"""A reply is cut off past this many characters for each token of its budget; real text has about 4."""
+SMALLEST_CUT = 65_536
+USAGE_WAIT = 20.0
+"""Seconds to wait for the usage once a reply has finished."""
+
+
+def request_body(
+    model: ModelSettings, system: str, prompt: str, schema: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """The JSON of a request. Which fields it has is the model's config alone."""
+    messages = [{"role": "system", "content": system}] if system else []
+    body: dict[str, Any] = {
+        "model": model.name,
+        "messages": [*messages, {"role": "user", "content": prompt}],
+        "stream": True,
+        "stream_options": {"include_usage": True},
+        model.budget_field: model.budget,
+        "reasoning_effort": model.effort,
+        "temperature": model.temperature,
+        "seed": model.seed,
+    }
+    if schema is not None and model.response_format is not None:
+        body["response_format"] = {"type": model.response_format}
+        if model.response_format == "json_schema":
+            body["response_format"]["json_schema"] = {"name": "answer", "strict": True, "schema": schema}
+    return {key: value for key, value in (body | model.extra_body).items() if value is not None}
+
+
+class Client:
+    """Calls any OpenAI-style endpoint. A fault is part of the reply, so its cost is never lost."""
+
+    def __init__(self, timeouts: Timeouts, session: str) -> None:
+        self._timeouts = timeouts
+        self._session = str(uuid.uuid5(uuid.NAMESPACE_OID, session))
+        self._pools: dict[bool, httpx.AsyncClient] = {}
+
+    async def close(self) -> None:
+        for pool in self._pools.values():
+            await pool.aclose()
+
+    def prepare(self, model: ModelSettings, body: Mapping[str, Any], key: str) -> httpx.Request:
+        """The request, unsent. Whatever makes a call impossible is raised here, before any reservation."""
+        headers = {
+            "Content-Type": "application/json",
+            "Accept": "text/event-stream",
+            "User-Agent": f"receipts-exp/{__version__}",
+            "X-Receipts-Call": key,
+        }
+        if model.session_header:
+            headers[model.session_header] = self._session
+        if model.api_key_env:
+            headers["Authorization"] = f"Bearer {_token(model)}"
+        try:
+            url = httpx.URL(model.base_url)
+            path = url.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+            content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
+            return self._pool(model).build_request(
+                "POST", url.copy_with(path=path), content=content, headers=headers
+            )
+        except (httpx.InvalidURL, ValueError, OSError) as error:
+            raise EndpointError(
+                f"No request can be made to {model.host}: {faults.quote(str(error))}\n"
+                "Check `base_url`, and the proxy and certificate variables."
+            ) from error
+
+    async def send(
+        self, model: ModelSettings, request: httpx.Request, on_text: Callable[[int], None]
+    ) -> Reply:
+        """Stream the reply. `on_text` hears the characters so far, first when the model starts."""
+        builder, broken = ReplyBuilder(), None
+        try:
+            async with (
+                asyncio.timeout(self._timeouts.total) as total,
+                asyncio.timeout(self._timeouts.stall) as stall,
+            ):
+                response = await self._pool(model).send(request, stream=True)
+                try:
+                    if response.status_code == 200:
+                        broken = await self._read(response, builder, stall, model.budget, on_text)
+                    else:  # the status stands even if its body never comes
+                        broken = faults.from_status(response.status_code, response.headers, b"")
+                        broken = faults.from_status(
+                            response.status_code, response.headers, await _head(response)
+                        )
+                finally:
+                    await response.aclose()
+        except TimeoutError:
+            name = "total" if total.expired() else "stall"
+            seconds = getattr(self._timeouts, name)
+            broken = broken or Fault("network", f"The call timed out (timeout.{name}={seconds:g} s).")
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            broken = Fault("unreachable", f"No connection: {_words(error)}", free=True)
+        except (httpx.HTTPError, OSError) as error:
+            broken = broken or Fault("network", f"The connection broke: {_words(error)}")
+        return builder.build(broken)
+
+    async def _read(
+        self,
+        response: httpx.Response,
+        builder: ReplyBuilder,
+        stall: asyncio.Timeout,
+        budget: int,
+        on_text: Callable[[int], None],
+    ) -> Fault | None:
+        limit = max(budget * CHARACTERS_PER_BUDGET_TOKEN, SMALLEST_CUT)
+        now, reader, heard, ending = asyncio.get_running_loop().time, EventReader(), -1, False
+        unframed: bytearray | None = bytearray()  # the body, until it proves to be events
+        async for chunk in response.aiter_bytes():
+            for data in reader.feed(chunk):
+                unframed = None
+                builder.add(data)
+            if unframed is not None:
+                unframed += chunk
+            if builder.size > heard and builder.events and builder.fault is None:
+                heard = builder.size  # only new text is progress: keep-alives and empty events are not
+                on_text(heard)
+                stall.reschedule(now() + self._timeouts.stall)
+            if builder.done:
+                return None
+            if builder.size > limit or max(reader.held, len(unframed or b"")) > 8 * limit:
+                return Fault("oversize", f"A reply was cut off past {limit:,} characters.")
+            if not ending and (builder.finish_reason or builder.fault):
+                ending = True
+                stall.reschedule(now() + min(self._timeouts.stall, USAGE_WAIT))
+        for data in reader.close():
+            unframed = None
+            builder.add(data)
+        if unframed is not None and (body := bytes(unframed).strip()) and not body.startswith(b":"):
+            if not body.startswith(b"{"):
+                words = faults.quote(body[:8192].decode(errors="replace"))
+                return Fault("http", f"HTTP 200, but not a chat completion: {words}", not_an_api=True)
+            builder.add(body)
+        if builder.size > heard and builder.events and builder.fault is None:
+            on_text(builder.size)
+        return None
+
+    def _pool(self, model: ModelSettings) -> httpx.AsyncClient:
+        if model.is_local not in self._pools:
+            # llama-server breaks a connection that is used again after a stream.
+            limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+            self._pools[model.is_local] = httpx.AsyncClient(
+                limits=limits,
+                timeout=httpx.Timeout(None, connect=self._timeouts.connect),
+                # A transport of our own turns proxies off: text for this machine must stay on it.
+                transport=httpx.AsyncHTTPTransport(limits=limits) if model.is_local else None,
+            )
+        return self._pools[model.is_local]
+
+
+def _token(model: ModelSettings) -> str:
+    token = model.token()
+    if not token:
+        raise EndpointError(
+            f"There is no token for {model.host}. Set {model.api_key_env}, "
+            "or, for an endpoint that needs none, `api_key_env=null` on its model."
+        )
+    if not (token.isascii() and token.isprintable()):
+        raise EndpointError(f"{model.api_key_env} holds a character that no token has. Copy the token again.")
+    return token
+
+
+async def _head(response: httpx.Response) -> bytes:
+    body = b""
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > SMALLEST_CUT:
+            break
+    return body
+
+
+def _words(error: Exception) -> str:
+    return faults.quote(str(error) or type(error).__name__)

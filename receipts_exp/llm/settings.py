@@ -1,0 +1,116 @@
+"""A model at an endpoint, and how long to wait for it."""
+
+import ipaddress
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from receipts_exp import secrets
+from receipts_exp.llm.price import Price
+from receipts_exp.settings import Settings
+
+# Set by other keys, or able to multiply the bill past what was reserved.
+_OWN_FIELDS = {
+    *("model", "messages", "stream", "max_tokens", "max_completion_tokens", "reasoning_effort"),
+    *("n", "best_of", "n_predict", "max_new_tokens"),
+}
+
+
+class Timeouts(Settings):
+    connect: PositiveFloat
+    stall: PositiveFloat
+    total: PositiveFloat
+
+
+class ModelSettings(Settings):
+    name: Annotated[str, Field(min_length=1)]
+    base_url: str
+    api_key_env: str | None
+    api_key_file: Path | None
+    effort: str | None
+    efforts: tuple[str, ...]
+    budget: PositiveInt
+    max_budget: PositiveInt | None
+    budget_field: Literal["max_completion_tokens", "max_tokens"]
+    context: PositiveInt
+    response_format: Literal["json_schema", "json_object"] | None
+    temperature: NonNegativeFloat | None
+    seed: int | None
+    extra_body: dict[str, Any]
+    session_header: str | None
+    price: Price
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_http(cls, url: str) -> str:
+        url = url.strip()
+        try:
+            secrets.remember_url(url)
+            parts = urlsplit(url)
+            usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            usable = False
+        if not usable or re.search(r"[\s\x00-\x1f]", url):
+            raise ValueError("must be an address like https://host/v1 or http://localhost:8080/v1")
+        return url
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str | None) -> str | None:
+        if name and name not in os.environ and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_]+", name):
+            raise ValueError("must be the name of an environment variable, such as HF_TOKEN, not the token")
+        return name or None
+
+    @model_validator(mode="after")
+    def _is_allowed(self) -> Self:
+        if self.effort is not None and self.effort not in self.efforts:
+            allowed = ", ".join([*self.efforts, "null"])
+            raise ValueError(f"effort={self.effort} is not allowed for {self.name}; choose from {allowed}")
+        if self.max_budget is not None and self.budget > self.max_budget:
+            raise ValueError(f"budget={self.budget} is past this model's max_budget of {self.max_budget}")
+        if clash := sorted(_OWN_FIELDS & self.extra_body.keys()):
+            raise ValueError(f"extra_body may not set {', '.join(clash)}: the cap could not allow for it")
+        secrets.remember(self.token())
+        return self
+
+    def token(self) -> str:
+        """The token from the environment, else from its file; empty if there is none."""
+        if self.api_key_env is None:
+            return ""
+        token = os.environ.get(self.api_key_env, "").strip()
+        if token or self.api_key_file is None:
+            return token
+        try:
+            return self.api_key_file.expanduser().read_text("utf-8-sig").strip()
+        except (OSError, UnicodeError, RuntimeError):
+            return ""
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.base_url).netloc.rpartition("@")[2]
+
+    @property
+    def is_local(self) -> bool:
+        name = urlsplit(self.base_url).hostname or ""
+        try:
+            address = ipaddress.ip_address(name)
+        except ValueError:
+            return name == "localhost"
+        return address.is_loopback or address.is_unspecified
+
+    def identity(self) -> dict[str, object]:
+        """The settings that can change a reply. Unset ones are left out."""
+        values: dict[str, object] = {
+            "model": self.name,
+            "effort": self.effort,
+            "budget": self.budget,
+            "temperature": self.temperature,
+            "seed": self.seed,
+            "response_format": self.response_format,
+            "extra_body": self.extra_body or None,
+        }
+        return {key: value for key, value in values.items() if value is not None}
