@@ -1,0 +1,112 @@
+"""A run folder: its format version, its groups and where its files are."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import TypeAdapter
+
+from receipts_exp.errors import InputError, StorageError
+from receipts_exp.store.files import replace_file, writing
+from receipts_exp.store.journal import Journal
+from receipts_exp.store.locks import Locks
+from receipts_exp.store.records import Group
+from receipts_exp.store.results import Results
+
+FORMAT_VERSION = 1
+MARKER = "run.json"
+_GROUP = TypeAdapter(Group)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        """Open a run that exists. Nothing is written."""
+        self.path = path
+        if not (path / MARKER).is_file():
+            raise InputError(f"{path} is not a run folder: it has no {MARKER}.")
+        try:
+            marker = json.loads((path / MARKER).read_bytes())
+            if marker["format_version"] > FORMAT_VERSION:
+                raise StorageError(
+                    f"{path} is in format version {marker['format_version']}, newer than the "
+                    f"{FORMAT_VERSION} that this release reads. Upgrade receipts-exp."
+                )
+            self.name: str = marker["name"]
+            self.uid: str = marker["uid"]
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise StorageError(
+                f"{path / MARKER} cannot be read ({error!r}). Restore it from a copy."
+            ) from error
+        self.locks = Locks(path)
+        self.results = Results(path / "runs.jsonl")
+
+    @classmethod
+    def create(cls, path: Path, name: str, uid: str | None = None) -> Self:
+        """Open a run, making it first if it is new."""
+        if not (path / MARKER).exists():
+            with writing(path):
+                path.mkdir(parents=True, exist_ok=True)
+            with Locks(path).folder(), writing(path):
+                if not (path / MARKER).exists():
+                    (path / "calls.jsonl").touch()
+                    marker = {
+                        "format_version": FORMAT_VERSION,
+                        "name": name,
+                        "uid": uid or os.urandom(8).hex(),
+                    }
+                    replace_file(path / MARKER, json.dumps(marker, indent=2) + "\n")
+        return cls(path)
+
+    def journal(self) -> Journal:
+        """A new, empty index; `read` fills it."""
+        return Journal(self.path / "calls.jsonl")
+
+    def groups(self) -> list[Group]:
+        groups = []
+        for path in self.path.glob("groups/*/group.json"):
+            try:
+                groups.append(_GROUP.validate_json(path.read_bytes()))
+            except (OSError, ValueError) as error:
+                raise StorageError(
+                    f"{path} is damaged. Delete it and run the same command with cap=0, which rebuilds it."
+                ) from error
+        return sorted(groups, key=lambda group: (group.position, group.id))
+
+    def register(self, groups: Sequence[tuple[Group, Mapping[str, Any]]]) -> list[Group]:
+        """Store groups with their configs. One that is here already keeps its label and place."""
+        with self.locks.folder():
+            stored = place([group for group, _ in groups], self.groups())
+            for group, (_, config) in zip(stored, groups, strict=True):
+                settings = yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True)
+                replace_file(self._config_path(group), settings)
+                record = _GROUP.dump_json(group, indent=1).decode() + "\n"
+                replace_file(self.path / "groups" / group.id / "group.json", record)
+        return stored
+
+    def config(self, group: Group) -> dict[str, Any]:
+        """The settings that a group last ran with; empty if that file is gone."""
+        try:
+            return dict(yaml.safe_load(self._config_path(group).read_bytes()))
+        except (OSError, yaml.YAMLError, TypeError, ValueError):
+            return {}
+
+    def _config_path(self, group: Group) -> Path:
+        return self.path / f"experiment_config.{group.id}.yaml"
+
+
+def place(groups: Sequence[Group], existing: Sequence[Group]) -> list[Group]:
+    """The groups with the labels and positions that they have, or would get, among the existing ones."""
+    known = {group.id: group for group in existing}
+    labels = {group.label for group in existing}
+    placed = []
+    for group in groups:
+        if group.id not in known:
+            label = f"{group.label} {group.id[:6]}" if group.label in labels else group.label
+            known[group.id] = replace(group, label=label, position=len(known))
+            labels.add(label)
+        placed.append(replace(group, label=known[group.id].label, position=known[group.id].position))
+    return placed

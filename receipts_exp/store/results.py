@@ -1,0 +1,84 @@
+"""`runs.jsonl`: a row per sample. Rows are appended as a run goes, and tidied when it ends."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from receipts_exp.errors import StorageError
+from receipts_exp.store.files import append_line, replace_file, writing
+from receipts_exp.store.records import Group, Row
+
+_ROW = TypeAdapter(Row)
+
+
+def sample_order(sample: str) -> list[tuple[int, str]]:
+    """Sorts `2` before `10`."""
+    return [(len(part), part) if part.isdecimal() else (0, part) for part in re.split(r"(\d+)", sample)]
+
+
+def encode(row: Row) -> bytes:
+    fields = _ROW.dump_python(row, mode="json")
+    flat = {"group": row.group, "sample": row.sample, **fields["result"], "steps": fields["steps"]}
+    return json.dumps(flat, separators=(",", ":")).encode() + b"\n"
+
+
+class Results:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def read(self) -> list[Row]:
+        """Each sample's current row, in sample order."""
+        rows: dict[tuple[str, str], Row] = {}
+        for row in self._lines():
+            earlier = rows.get((row.group, row.sample))
+            # A process that was stopped must not undo what another has completed.
+            if not (earlier and earlier.result.status == "completed" and row.result.status == "pending"):
+                rows[row.group, row.sample] = row
+        return sorted(rows.values(), key=lambda row: sample_order(row.sample))
+
+    def append(self, row: Row) -> None:
+        """Hold the folder's lock."""
+        self._drop_torn_tail()
+        append_line(self.path, encode(row), durable=False)
+
+    def tidy(self, groups: Sequence[Group]) -> None:
+        """Leave one row per sample, in order. Hold the folder's lock."""
+        position = {group.id: group.position for group in groups}
+        planned = {(group.id, sample) for group in groups for sample in group.planned}
+        rows = [r for r in self.read() if r.result.status != "pending" or (r.group, r.sample) in planned]
+        rows.sort(key=lambda row: position.get(row.group, len(position)))
+        replace_file(self.path, map(encode, rows))
+
+    def _lines(self) -> Iterator[Row]:
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    fields = json.loads(line)
+                    yield _ROW.validate_python({**fields, "result": fields})
+                except (ValueError, TypeError) as error:
+                    if line.endswith(b"\n") and not line.isspace():
+                        raise StorageError(
+                            f"{self.path} is damaged at line {number}. Delete it and run the same command "
+                            "with cap=0, which rebuilds it from the journal for free."
+                        ) from error
+
+    def _drop_torn_tail(self) -> None:
+        with writing(self.path), self.path.open("a+b") as file:
+            if file.tell() == 0:
+                return
+            file.seek(-1, os.SEEK_END)
+            if file.read(1) == b"\n":
+                return
+            file.seek(0)
+            whole, newline, last = file.read().rpartition(b"\n")
+            try:
+                json.loads(last)
+                file.write(b"\n")
+            except ValueError:
+                file.truncate(len(whole + newline))
