@@ -1,0 +1,50 @@
+"""The retry rules: what a stored reply is worth, and whether another attempt is due."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from receipts_exp.llm.answer import json_answer, plain_answer
+from receipts_exp.runner.settings import Policy
+from receipts_exp.store.records import Call, Settle
+from receipts_exp.task import Rejected, Request
+
+T = TypeVar("T")
+_NO_ANSWER = ("truncated", "network", "http", "refusal")
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The next attempt."""
+
+    attempt: int
+    round: int
+    left: int
+    """Attempts left in the round, this one included."""
+    not_before: float
+
+
+def read_answer(request: Request, text: str, parse: Callable[[str], T]) -> T:
+    return parse(json_answer(text) if request.schema else plain_answer(text))
+
+
+def replay(request: Request, settle: Settle, text: Callable[[], str], parse: Callable[[str], T]) -> T:
+    """Parse a stored reply anew, so that today's rules and metrics apply to it."""
+    if settle.outcome in _NO_ANSWER:
+        raise Rejected(settle.outcome, settle.error or settle.outcome)
+    return read_answer(request, text(), parse)
+
+
+def next_turn(failed: Sequence[Call], policy: Policy, started: float) -> Turn | None:
+    """The attempt that follows these failed ones, if any. `started` is when this command began."""
+    allowed = policy.retry.times + 1
+    if not failed:
+        return Turn(1, 0, allowed, 0)
+    last, current = failed[-1].settle, failed[-1].reserve.round
+    assert last is not None
+    used = sum(call.reserve.round == current for call in failed)
+    if used < allowed and last.outcome != "refusal":
+        return Turn(len(failed) + 1, current, allowed - used, last.at + policy.retry.wait(used))
+    if policy.redo_failed and last.at < started:
+        return Turn(len(failed) + 1, current + 1, allowed, 0)
+    return None

@@ -1,0 +1,55 @@
+"""The most that a call can cost, given what the endpoint has reported so far."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+
+from receipts_exp.runner.job import Step
+from receipts_exp.store.records import Reserve, Settle
+from receipts_exp.tokens import count_tokens
+
+BUDGET_SLACK = 8
+"""Tokens past the budget that are put down to an endpoint's counting of stop tokens."""
+_MARGIN = 1.01  # providers of one model differ a little in their chat templates
+
+
+@dataclass
+class _Excess:
+    """How far one model's bills have gone past what bytes and listed prices allow."""
+
+    ratio: float = 1.0
+    tokens: int = 0
+    markup: float = 1.0
+
+
+class Bounds:
+    """Starts from a token per byte. Once a prefix has been counted, only the tail is unknown."""
+
+    def __init__(self) -> None:
+        self._counted: dict[str, int] = {}
+        self._excess: dict[str, _Excess] = defaultdict(_Excess)
+
+    def learn(self, reserve: Reserve, settle: Settle) -> None:
+        excess = self._excess[reserve.model]
+        if settle.cost_kind == "usage":  # the latest, since the user may have corrected the prices
+            excess.markup = settle.markup
+        if not settle.prompt_tokens or settle.prompt_cut or not reserve.prompt_most:
+            return
+        self._counted[reserve.prefix] = max(self._counted.get(reserve.prefix, 0), settle.prompt_tokens)
+        excess.ratio = max(excess.ratio, settle.prompt_tokens / reserve.prompt_most)
+        excess.tokens = max(excess.tokens, settle.prompt_tokens - reserve.prompt_most)
+
+    def prompt(self, step: Step) -> int:
+        """The most tokens that the step's prompt can have."""
+        excess, most = self._excess[step.model.name], step.tokens.most
+        bound = max(most * excess.ratio, most + excess.tokens)
+        if step.prefix in self._counted:
+            tail = count_tokens(step.request.tail).most * excess.ratio
+            tight = self._counted[step.prefix] * _MARGIN + tail
+            bound = min(bound * _MARGIN if excess.tokens else bound, tight)
+        return math.ceil(bound)
+
+    def usd(self, step: Step, more_prompt: int = 0) -> float:
+        """The step's worst case, at the highest price that could apply."""
+        worst = step.model.price.worst(self.prompt(step) + more_prompt, step.model.budget + BUDGET_SLACK)
+        return worst * self._excess[step.model.name].markup

@@ -1,0 +1,172 @@
+"""Make one attempt: wait for its turn, reserve, stream, settle."""
+
+import asyncio
+import contextlib
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+
+import httpx
+
+from receipts_exp.errors import EndpointError, StorageError
+from receipts_exp.llm.client import Client, request_body
+from receipts_exp.llm.faults import Fault
+from receipts_exp.llm.reply import Reply
+from receipts_exp.runner.activity import Activity
+from receipts_exp.runner.attempts import Turn, read_answer
+from receipts_exp.runner.job import Step
+from receipts_exp.runner.ledger import Decision, Ledger
+from receipts_exp.runner.settlement import broken_promise, failure, settlement, surprises
+from receipts_exp.runner.traffic import Gates, Slots, Throttle
+from receipts_exp.store.records import Reserve
+from receipts_exp.task import Rejected
+
+_POLL = 0.1  # seconds between looks at what other processes have written
+_STRANGE_PAGES = 3  # from an address that never streamed, this many show that it is no API
+
+
+class Caller:
+    """All groups of a command share one, and so share the slots, the gates and the rate limit."""
+
+    def __init__(self, ledger: Ledger, client: Client, activity: Activity, concurrency: int) -> None:
+        self.ledger, self.activity = ledger, activity
+        self._client = client
+        self._slots = Slots(concurrency)
+        self._gates = Gates(activity)
+        self._throttle = Throttle(activity, self._slots)
+        self._settled = asyncio.Event()
+        self._strange: Counter[object] = Counter()
+        self._names: dict[object, str] = {}
+        self._show_money()
+
+    async def attempt(self, step: Step, turn: Turn, parse: Callable[[str], object], priority: int) -> None:
+        """Return once the journal holds this attempt, whoever made it."""
+        unreachable = 0
+        while len(self.ledger.attempts(step)) < turn.attempt:
+            async with (
+                self._gates.through(_endpoint(step)),
+                self._gates.through(step.prefix),
+                self._slots.take(priority),
+            ):
+                admitted = await self._admit(step, turn)
+                if not isinstance(admitted, str):
+                    fault = await self._call(step, *admitted, parse)
+                    unreachable = unreachable + 1 if fault and fault.kind == "unreachable" else 0
+                    self._react(step, fault, unreachable)
+            if admitted == "taken":
+                await self._next_settlement("the same call, made elsewhere")
+            elif unreachable:
+                await self.activity.sleep(step.job.policy.retry.wait(unreachable), "a connection")
+
+    async def _admit(self, step: Step, turn: Turn) -> Decision | tuple[Reserve, httpx.Request]:
+        while True:
+            await self._throttle.clear()
+            self.activity.check()
+            with self.ledger.locked():
+                decision = self.ledger.decide(step, turn.attempt - 1)
+                if decision == "go":
+                    asked = step.request
+                    body = request_body(step.model, asked.system, asked.prefix + asked.tail, asked.schema)
+                    request = self._client.prepare(step.model, body, f"{step.key}/{turn.attempt}")
+                    return self.ledger.reserve(step, turn.attempt, turn.round), request
+            if decision != "wait":
+                return decision
+            await self._next_settlement("room under the cap")
+
+    async def _call(
+        self, step: Step, reserve: Reserve, request: httpx.Request, parse: Callable[[str], object]
+    ) -> Fault | None:
+        heard, first_token_at = 0, None
+
+        def on_text(size: int) -> None:
+            nonlocal heard, first_token_at
+            if first_token_at is None:
+                first_token_at = time.time() if size else None
+                self._gates.open(_endpoint(step))
+                self._gates.open(step.prefix)
+            self.activity.characters += size - heard
+            heard = size
+
+        self.activity.in_flight += 1
+        self._show_money()
+        try:
+            reply = self._doubt_address(step, await self._client.send(step.model, request, on_text))
+        finally:
+            self.activity.in_flight -= 1
+        rejected = failure(step, reply)
+        try:
+            if rejected is None:
+                read_answer(step.request, reply.text, parse)
+        except Rejected as error:
+            rejected = error
+        finally:  # even a parser that crashes must not lose a paid reply
+            self._settle(step, reserve, reply, rejected, first_token_at)
+        return reply.fault
+
+    def _settle(
+        self,
+        step: Step,
+        reserve: Reserve,
+        reply: Reply,
+        rejected: Rejected | None,
+        first_token_at: float | None,
+    ) -> None:
+        worst = self.ledger.bounds.usd(step)  # it may be tighter by now than what was reserved
+        settle = settlement(step, reserve, reply, rejected, worst, first_token_at)
+        try:
+            self.ledger.settle(settle, reply.text, reply.reasoning)
+        except StorageError as error:
+            self.activity.stop(error)
+            raise
+        finally:
+            self._settled.set()
+            self._settled = asyncio.Event()
+        self._show_money()
+        for kind, warning in surprises(reserve, settle, step.model.host):
+            self.activity.warn(warning, once=(kind, step.job.id))
+        first = self._names.setdefault((step.job.id, reserve.stage), settle.model) if settle.model else None
+        if first != settle.model:
+            self.activity.warn(
+                f"{step.model.host} changed its model within a group: {first}, then {settle.model}."
+            )
+        if reason := broken_promise(reserve, settle, step.model.host):
+            self.activity.stop(EndpointError(reason))
+
+    def _doubt_address(self, step: Step, reply: Reply) -> Reply:
+        """A web page can be a gateway's hiccup, but nothing else from the start is a wrong address."""
+        if reply.fault is None or not reply.fault.not_an_api or self._gates.is_open(_endpoint(step)):
+            return reply
+        self._strange[_endpoint(step)] += 1
+        if self._strange[_endpoint(step)] < _STRANGE_PAGES:
+            return reply
+        message = f"{reply.fault.message}\nSet `base_url` to the address of the API, which often ends in /v1."
+        return replace(reply, fault=replace(reply.fault, kind="refused", message=message))
+
+    def _react(self, step: Step, fault: Fault | None, unreachable: int) -> None:
+        """Stop the run, if the fault calls for it, before the gates let another call through."""
+        host, retry = step.model.host, step.job.policy.retry
+        if fault is None:
+            self._throttle.served()
+        elif fault.kind == "rate-limited":
+            try:
+                self._throttle.limited(fault, host, retry.rate_limit_wait)
+            except EndpointError as error:
+                self.activity.stop(error)
+        elif fault.kind == "refused":
+            self.activity.stop(EndpointError(f"{host} refused the call. {fault.message}"))
+        elif unreachable and (unreachable > retry.times or not self._gates.is_open(_endpoint(step))):
+            cure = "Check the model's `base_url`, the network, and that the server is running."
+            self.activity.stop(EndpointError(f"{host} cannot be reached. {fault.message}\n{cure}"))
+
+    async def _next_settlement(self, why: str) -> None:
+        with self.activity.waiting(why), contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._settled.wait(), _POLL)
+
+    def _show_money(self) -> None:
+        self.activity.reserved = self.ledger.in_flight_usd
+        self.activity.spent = self.ledger.committed_usd - self.activity.reserved
+
+
+def _endpoint(step: Step) -> tuple[str, str, str | None]:
+    return step.model.base_url, step.model.name, step.model.api_key_env

@@ -1,0 +1,145 @@
+"""What is left to do and what it would cost, found by solving each sample with no model."""
+
+import asyncio
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from receipts_exp.llm.price import Usage
+from receipts_exp.runner.attempts import Turn
+from receipts_exp.runner.job import Job, Step
+from receipts_exp.runner.ledger import History
+from receipts_exp.runner.model import JournalledModel
+from receipts_exp.store.records import Call
+from receipts_exp.task import Rejected, Request
+
+
+@dataclass
+class Forecast:
+    samples_left: int = 0
+    calls_left: int = 0
+    """If every call succeeds."""
+    calls_at_most: int = 0
+    prompt_tokens: int = 0
+    """Over `calls_left`."""
+    expected_usd: float = 0.0
+    worst_usd: float = 0.0
+    """Every attempt used, each at what would be reserved for it now."""
+    largest_usd: float = 0.0
+    """The largest reservation."""
+    from_history: bool = False
+
+
+@dataclass(frozen=True)
+class _Habit:
+    """How a stage's calls have gone."""
+
+    attempts: float
+    completion_tokens: float
+    prompt_ratio: float
+    """Reported prompt tokens over our estimate."""
+    cached_share: float
+
+
+class _Unanswered(Exception):
+    pass
+
+
+class _DryModel(JournalledModel):
+    """Notes each request that the journal cannot answer."""
+
+    def __init__(self, job: Job, sample: str, history: History) -> None:
+        super().__init__(job, sample, history, time.time())
+        self.wanted: list[tuple[Step, Turn]] = []
+
+    async def _attempt(self, step: Step, turn: Turn, parse: Callable[[str], object]) -> str:
+        self.wanted.append((step, turn))
+        if step.request.stand_in is None:
+            raise _Unanswered
+        return step.request.stand_in
+
+
+async def _wanted(job: Job, name: str, sample: object, history: History) -> list[tuple[Step, Turn]]:
+    model = _DryModel(job, name, history)
+    with contextlib.suppress(_Unanswered, Rejected):
+        await job.task.solve(sample, model)
+    return model.wanted
+
+
+def first_request(job: Job) -> Request | None:
+    """The request that a new run of this group would send first."""
+
+    async def find() -> Request | None:
+        for name, sample in job.task.samples() if job.stages else ():
+            if wanted := await _wanted(job, name, sample, History(None)):
+                return wanted[0][0].request
+        return None
+
+    return asyncio.run(find())
+
+
+def forecast(jobs: Sequence[Job], history: History) -> list[Forecast]:
+    """A forecast for each job. A call that several share is counted for the first."""
+    habits = _habits(history)
+    counted: set[tuple[str, str]] = set()
+
+    async def one(job: Job) -> Forecast:
+        total = Forecast()
+        for name, sample in job.task.samples() if job.stages else ():
+            wanted = await _wanted(job, name, sample, history)
+            total.samples_left += bool(wanted)
+            # A later prompt may quote the first reply, which may fill its budget.
+            quoted = wanted[0][0].model.budget if wanted else 0
+            for index, (step, turn) in enumerate(wanted):
+                key = step.key, job.id if index else ""  # stand-ins make unlike later steps look alike
+                if key not in counted:
+                    counted.add(key)
+                    _add(total, step, turn, habits)
+                    reserved = history.bounds.usd(step, quoted if index else 0)
+                    total.worst_usd += turn.left * reserved
+                    total.largest_usd = max(total.largest_usd, reserved)
+        return total
+
+    return [asyncio.run(one(job)) for job in jobs]
+
+
+def _add(total: Forecast, step: Step, turn: Turn, habits: dict[object, _Habit]) -> None:
+    stage, model, guess = step.request.stage.name, step.model, step.job.policy.guess
+    habit = habits.get(step.job.stage_ids[stage]) or habits.get((stage, model.name))
+    total.from_history |= habit is not None
+    habit = habit or _Habit(guess.attempts, guess.budget_share * model.budget, 1, 0)
+    prompt = round(step.tokens.likely * habit.prompt_ratio)
+    completion = round(min(habit.completion_tokens, model.budget))
+    usd = model.price.of(Usage(prompt, completion, cached=round(prompt * habit.cached_share)))
+    total.calls_left += 1
+    total.calls_at_most += turn.left
+    total.prompt_tokens += prompt
+    total.expected_usd += usd * min(habit.attempts, turn.left)
+
+
+def _habits(history: History) -> dict[object, _Habit]:
+    """By stage fingerprint, and, for groups that have not run yet, by stage name and model."""
+    calls: dict[object, list[Call]] = defaultdict(list)
+    for call in history.journal.calls.values() if history.journal else ():
+        if call.settle and call.settle.uses_attempt and call.settle.cost_kind != "free":
+            calls[call.reserve.step.partition("/")[0]].append(call)
+            calls[call.reserve.stage, call.reserve.model].append(call)
+    return {key: _habit(found) for key, found in calls.items()}
+
+
+def _habit(calls: Sequence[Call]) -> _Habit:
+    pairs = [(call.reserve, call.settle) for call in calls if call.settle]
+    counted = [
+        (r, s.prompt_tokens, s.cached_tokens or 0) for r, s in pairs if s.prompt_tokens and r.prompt_estimate
+    ]
+    return _Habit(
+        attempts=len(calls) / len({call.reserve.step for call in calls}),
+        completion_tokens=fmean(
+            s.completion_tokens or 0 if s.cost_kind == "usage" else r.budget for r, s in pairs
+        ),
+        prompt_ratio=fmean(prompt / r.prompt_estimate for r, prompt, _ in counted) if counted else 1,
+        cached_share=fmean(cached / prompt for _, prompt, cached in counted) if counted else 0,
+    )

@@ -1,0 +1,69 @@
+"""A group ready to run: its task, its models and the keys of its calls."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import quote
+
+from receipts_exp.fingerprint import digest, fingerprint
+from receipts_exp.llm.settings import ModelSettings
+from receipts_exp.runner.settings import Policy
+from receipts_exp.task import Request, Task
+from receipts_exp.tokens import Tokens, count_tokens
+
+TEMPLATE_TOKENS = 256
+"""Allowed for what a server's chat template adds to a prompt."""
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    task: Task
+    models: Mapping[str, ModelSettings]
+    """By role."""
+    policy: Policy
+
+    @cached_property
+    def stages(self) -> dict[str, dict[str, object]]:
+        """By name, all that can change each stage's replies."""
+        return {s.name: {**s.parts, **self.models[s.role].identity()} for s in self.task.spec.stages}
+
+    @cached_property
+    def stage_ids(self) -> dict[str, str]:
+        return {name: fingerprint({**parts, "stage": name}) for name, parts in self.stages.items()}
+
+    @cached_property
+    def parts(self) -> dict[str, object]:
+        """All that can change a result."""
+        staged = {
+            f"{name}.{key}": value for name, parts in self.stages.items() for key, value in parts.items()
+        }
+        parts = {"task": self.task.info.name, **self.task.spec.parts, **staged}
+        return {key: value for key, value in parts.items() if value is not None}
+
+    @cached_property
+    def id(self) -> str:
+        return fingerprint(self.parts)
+
+
+class Step:
+    """One request of one sample. Its attempts share a key."""
+
+    def __init__(self, job: Job, sample: str, request: Request) -> None:
+        self.job, self.sample, self.request = job, sample, request
+        self.model = job.models[request.stage.role]
+        self.key = quote(f"{job.stage_ids[request.stage.name]}/{sample}/{request.step}")
+        self._schema = json.dumps(request.schema, sort_keys=True) if request.schema else ""
+        self.prefix = fingerprint(
+            {"system": request.system, "prefix": digest(request.prefix), "schema": self._schema}
+            | self.model.identity()
+        )
+        """Steps that agree on this differ only in their tails."""
+        self.hash = fingerprint({"prefix": self.prefix, "tail": request.tail})
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        tokens = count_tokens(self.request.prefix, self.request.system, self.request.tail)
+        # Some endpoints bill the schema, and tools in the extra body, as part of the prompt.
+        unseen = len(self._schema) + len(json.dumps(self.model.extra_body)) + TEMPLATE_TOKENS
+        return tokens._replace(most=tokens.most + unseen)

@@ -1,0 +1,143 @@
+"""The money of one run folder, across groups, sittings and processes."""
+
+import contextlib
+import math
+import os
+import shutil
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal
+
+from receipts_exp.errors import CapReached, StorageError
+from receipts_exp.runner.bounds import Bounds
+from receipts_exp.runner.job import Step
+from receipts_exp.store.folder import RunFolder
+from receipts_exp.store.records import Call, Reserve, Settle
+
+FREE_DISK = 32 * 2**20
+"""Bytes that must be free before a call, so that the replies in flight can be stored."""
+
+Decision = Literal["go", "answered", "taken", "wait"]
+
+
+class History:
+    """What the journal says of each step, and what it has taught about bounds."""
+
+    def __init__(self, folder: RunFolder | None) -> None:
+        self.journal = folder.journal() if folder else None
+        self.bounds = Bounds()
+        self.settled_usd = 0.0
+        self.open: dict[str, Reserve] = {}
+        """Reservations with no settlement, whether their process lives or not."""
+        self._attempts: dict[tuple[str, str], list[Call]] = defaultdict(list)
+        self.refresh()
+
+    def refresh(self, *, repair: bool = False) -> None:
+        for record in self.journal.read(repair=repair) if self.journal else ():
+            self._take(record)
+
+    def attempts(self, step: Step) -> list[Call]:
+        """The step's calls that used an attempt. Replies to another request under its key do not count."""
+        return list(self._attempts.get((step.key, step.hash), ()))
+
+    def text(self, call: Call) -> str:
+        assert self.journal is not None
+        return self.journal.reply(call)[0]
+
+    @property
+    def committed_usd(self) -> float:
+        return self.settled_usd + math.fsum(reserve.usd for reserve in self.open.values())
+
+    def _take(self, record: Reserve | Settle) -> None:
+        assert self.journal is not None
+        if isinstance(record, Reserve):
+            self.open[record.call] = record
+            return
+        reserve = self.open.pop(record.call)
+        self.settled_usd += record.usd
+        self.bounds.learn(reserve, record)
+        if record.uses_attempt:
+            self._attempts[reserve.step, reserve.request].append(self.journal.calls[record.call])
+
+
+class Ledger(History):
+    """Reserves and settles. A reservation is also the claim on its step, while its process lives."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        super().__init__(None)
+        self.journal = self._journal = folder.journal()
+        self._folder, self._locks = folder, folder.locks
+        self._dead: set[str] = set()
+        with self.locked():
+            pass
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the only writer, and know all that was written."""
+        with self._locks.folder():
+            self.refresh(repair=True)
+            yield
+
+    def decide(self, step: Step, attempts: int) -> Decision:
+        """Whether the attempt after `attempts` may start now. Raises `CapReached` if it never can."""
+        if len(self.attempts(step)) != attempts:
+            return "answered"
+        live = self._in_flight()
+        if any(reserve.step == step.key for reserve in live):
+            return "taken"
+        usd, cap, committed = self.bounds.usd(step), step.job.policy.cap, self.committed_usd
+        if usd == 0 or committed + usd <= cap:
+            return "go"
+        # A call in flight may give back part of its reservation, or tighten this step's bound.
+        spent = committed - math.fsum(reserve.usd for reserve in live)
+        if live and (spent + usd <= cap or any(reserve.prefix == step.prefix for reserve in live)):
+            return "wait"
+        raise CapReached(f"the next call could cost up to ${usd:.4f}")
+
+    def reserve(self, step: Step, attempt: int, redo_round: int) -> Reserve:
+        """Only within `locked`, after `decide` said go."""
+        if shutil.disk_usage(self._folder.path).free < FREE_DISK:
+            raise StorageError(
+                f"The disk of {self._folder.path} is nearly full, so a reply could be lost. "
+                "Make room, then run the same command again."
+            )
+        input_rate, output_rate = step.model.price.rates(step.tokens.likely)
+        record = Reserve(
+            call=os.urandom(8).hex(),
+            group=step.job.id,
+            sample=step.sample,
+            stage=step.request.stage.name,
+            step=step.key,
+            attempt=attempt,
+            round=redo_round,
+            request=step.hash,
+            prefix=step.prefix,
+            model=step.model.name,
+            prompt_estimate=step.tokens.likely,
+            prompt_most=step.tokens.most,
+            prompt_bound=self.bounds.prompt(step),
+            budget=step.model.budget,
+            input_rate=input_rate,
+            output_rate=output_rate,
+            usd=self.bounds.usd(step),
+            process=self._locks.process,
+            at=time.time(),
+        )
+        self._journal.append(record)
+        self._take(record)
+        return record
+
+    def settle(self, record: Settle, text: str, reasoning: str) -> None:
+        with self.locked():
+            self._journal.append(record, text, reasoning)
+            self._take(record)
+
+    @property
+    def in_flight_usd(self) -> float:
+        return math.fsum(reserve.usd for reserve in self._in_flight())
+
+    def _in_flight(self) -> list[Reserve]:
+        others = {reserve.process for reserve in self.open.values()} - self._dead - {self._locks.process}
+        self._dead |= {process for process in others if not self._locks.is_alive(process)}
+        return [reserve for reserve in self.open.values() if reserve.process not in self._dead]

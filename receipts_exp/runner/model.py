@@ -1,0 +1,60 @@
+"""`model.ask`: a journalled reply if there is one, else a new attempt. Resuming is just running again."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from receipts_exp.runner.attempts import Turn, next_turn, replay
+from receipts_exp.runner.caller import Caller
+from receipts_exp.runner.job import Job, Step
+from receipts_exp.runner.ledger import History
+from receipts_exp.task import Rejected, Request
+
+T = TypeVar("T")
+
+
+class JournalledModel(ABC):
+    """What one sample asks. A subclass says what to do where the journal has no answer."""
+
+    def __init__(self, job: Job, sample: str, history: History, started: float) -> None:
+        self._job, self._sample, self._history, self._started = job, sample, history, started
+        self.steps: list[str] = []
+
+    async def ask(self, request: Request, parse: Callable[[str], T]) -> T:
+        step = Step(self._job, self._sample, request)
+        self.steps.append(step.key)
+        seen, rejected = 0, None
+        while True:
+            attempts = self._history.attempts(step)
+            for call in attempts[seen:]:
+                assert call.settle is not None
+                try:
+                    return replay(request, call.settle, partial(self._history.text, call), parse)
+                except Rejected as error:
+                    rejected = error
+            seen = len(attempts)
+            turn = next_turn(attempts, self._job.policy, self._started)
+            if turn is None:
+                assert rejected is not None
+                raise rejected
+            stand_in = await self._attempt(step, turn, parse)
+            if stand_in is not None:
+                return parse(stand_in)
+
+    @abstractmethod
+    async def _attempt(self, step: Step, turn: Turn, parse: Callable[[str], object]) -> str | None:
+        """Put the attempt in the journal, or give a text to go on with instead."""
+
+
+class PayingModel(JournalledModel):
+    def __init__(self, job: Job, sample: str, caller: Caller, priority: int) -> None:
+        super().__init__(job, sample, caller.ledger, caller.activity.started)
+        self._caller, self._priority = caller, priority
+
+    async def _attempt(self, step: Step, turn: Turn, parse: Callable[[str], object]) -> None:
+        # The clock of the machine that wrote the journal may be ahead of this one's.
+        wait = min(turn.not_before - time.time(), max(step.job.policy.retry.waits, default=0))
+        await self._caller.activity.sleep(wait, "a retry")
+        await self._caller.attempt(step, turn, parse, self._priority)
