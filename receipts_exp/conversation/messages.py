@@ -29,6 +29,8 @@ class Conversation:
     """Where the text comes from. Reports repeat it."""
     notes: tuple[str, ...] = ()
     """What the user should hear before a run: what was left out, redacted or unexpected."""
+    expected_snippets: int | None = None
+    """For a known text, so that a changed edition is noticed."""
 
 
 class Source(Settings):

@@ -1,0 +1,2 @@
+# The whole Conversation.
+_target_: receipts_exp.tasks.poems.conditions.Condition

@@ -1,0 +1,39 @@
+# The defaults of every task. docs/configuration.md explains each key.
+defaults:
+  - _self_
+  - task: poems
+  - experiment: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+name: eval
+runs_dir: runs
+output_dir: ${runs_dir}/${name}
+data_dir: ${oc.env:RECEIPTS_DATA,null} # null: the user's cache
+
+cap: 8 # dollars for the whole run folder: all groups, sittings and processes
+concurrency: 8
+redo_failed: false
+retry:
+  times: 2
+  waits: [5, 15]
+  rate_limit_wait: 300 # seconds of unbroken rate limiting before the run stops
+timeout: # seconds
+  connect: 30
+  stall: 300 # with no new text; keep-alives do not count
+  total: 1800
+
+tracking:
+  enabled: true
+  uri: ${oc.env:MLFLOW_TRACKING_URI,null} # null: SQLite in runs_dir
+  traces: 20 # samples traced in each group, failures first; `receipts sync --all` does the rest
+
+show_samples: 0 # samples to print after the tables
+
+hydra:
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: ${runs_dir}/.hydra
+    subdir: ${hydra.job.num}

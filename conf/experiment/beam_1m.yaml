@@ -1,0 +1,14 @@
+# @package _global_
+# BEAM: the 1M split with no memory, recent turns and BM25.
+defaults:
+  - override /task: beam
+
+name: beam_1m
+beam:
+  split: 1M
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    params:
+      memory: no_memory,recent,bm25

@@ -1,0 +1,13 @@
+# The BEAM protocol's model, listed to end on 2027-01-14. Prices: LiteLLM's table, December 2026.
+defaults: [_base, _self_]
+
+name: gpt-4o-mini
+base_url: https://api.openai.com/v1
+api_key_env: OPENAI_API_KEY
+efforts: [] # it refuses any
+max_budget: 16384
+context: 128000
+price:
+  input: 0.15
+  output: 0.60
+  cached: 0.075

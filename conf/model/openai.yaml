@@ -1,0 +1,17 @@
+# gpt-6-luna, the successor of gpt-4o-mini. Prices: LiteLLM's table, December 2026.
+defaults: [_base, _self_]
+
+name: gpt-6-luna
+base_url: https://api.openai.com/v1
+api_key_env: OPENAI_API_KEY
+effort: none # like its forerunner, it then does not reason, and takes a temperature
+max_budget: 128000
+context: 922000
+price:
+  input: 0.10
+  output: 0.50
+  cached: 0.01
+  cache_write_factor: 1.25
+  long_after: 272000
+  long_input_factor: 2
+  long_output_factor: 1.5

@@ -1,0 +1,12 @@
+# Beam through OpenRouter. For another model, set its name, context and prices together.
+defaults: [beam, _self_]
+
+name: reflection/beam-1.0-501b-a23b
+base_url: https://openrouter.ai/api/v1
+api_key_env: OPENROUTER_API_KEY
+api_key_file: null
+efforts: [none, minimal, low, medium, high, xhigh, max]
+session_header: null
+extra_body:
+  provider:
+    require_parameters: true # else a provider may drop the schema

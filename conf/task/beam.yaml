@@ -1,0 +1,31 @@
+# @package _global_
+defaults:
+  - /memory: bm25
+  - /prompt: beam
+  - /model: openai
+  - /model@judge: openai
+  - _self_
+
+task:
+  _target_: receipts_exp.tasks.beam.settings.BeamSettings
+  head: memory
+  roles: [model, judge]
+
+name: beam
+
+beam:
+  split: 100K # 100K, 500K, 1M or 10M
+  limit: null # the first conversations
+  limit_stimuli: null # the first probes of each
+  local_path: null # a JSON list of conversations, in place of the split
+  base_url: ${oc.env:HF_ENDPOINT,"https://huggingface.co"}
+
+retrieval_only: false # measure evidence recall alone, with no model
+pass_threshold: 0.5
+
+judge:
+  temperature: 0
+
+guess:
+  attempts: 1
+  budget_share: 0.05

@@ -1,0 +1,1 @@
+"""The tasks. Each is a package that imports `task`, and never the runner."""

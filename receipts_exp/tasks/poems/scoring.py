@@ -1,0 +1,76 @@
+"""A Poem, or its failure, as the result that a run folder keeps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from receipts_exp.task import Rejected, Result, TaskInfo
+from receipts_exp.tasks.poems.excerpt import Excerpt
+from receipts_exp.tasks.poems.metrics import PoemMetric
+from receipts_exp.tasks.poems.poem import Poem
+from receipts_exp.tasks.poems.snippets import Snippet
+
+CAVEATS = (
+    "Notes are not checked against the Conversation: verification shows only that the IDs are real.",
+    "A failed Poem scores 0. The metrics measure spread and form, not whether a Poem is any good.",
+)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    whole: Excerpt
+    giver: str
+    recipient: str
+    metrics: Sequence[PoemMetric]
+
+    @property
+    def info(self) -> TaskInfo:
+        metrics = tuple(each.metric for each in self.metrics)
+        return TaskInfo("poems", "Poem", metrics, CAVEATS, baselines=("random", "stratified"))
+
+    def result(self, occasion: str, outcome: Poem | Rejected) -> Result:
+        poem = outcome if isinstance(outcome, Poem) else Poem(())
+        values = {each.metric.name: each.rule(poem, self.whole) for each in self.metrics}
+        metrics = {name: None if value is None else float(value) for name, value in values.items()}
+        facets, detail = {"occasion": occasion}, {"giver": self.giver, "recipient": self.recipient}
+        if isinstance(outcome, Rejected):
+            return Result("failed", metrics, outcome.reason, outcome.message, facets=facets, detail=detail)
+        lines = [
+            {
+                **_receipt(line.id, line.snippet),
+                "note": line.note,
+                "callbacks": [_receipt(*callback) for callback in line.callbacks],
+            }
+            for line in poem.lines
+        ]
+        found = {"verified": poem.verified, "unknown_ids": list(poem.unknown_ids), "lines": lines}
+        return Result("completed", metrics, facets=facets, detail={**detail, **found})
+
+
+def without_text(detail: dict[str, Any]) -> dict[str, Any]:
+    """A result's detail with figures only: IDs, dates and Senders, but no Snippet and no Note."""
+    if "lines" not in detail:
+        return detail
+    lines = [
+        {
+            **line,
+            "text": None,
+            "note": line["note"] and "",
+            "callbacks": [{**callback, "text": None} for callback in line["callbacks"]],
+        }
+        for line in detail["lines"]
+    ]
+    # What a model wrote in place of an ID could be anything.
+    return {**detail, "lines": lines, "unknown_ids": ["unknown"] * len(detail["unknown_ids"])}
+
+
+def _receipt(snippet_id: str, snippet: Snippet) -> dict[str, Any]:
+    message = snippet.message
+    return {
+        "snippet_id": snippet_id,
+        "message_ordinal": message.ordinal,
+        "sender": message.sender,
+        "date": message.date.isoformat(),
+        "approximate": message.approximate,
+        "text": snippet.text,
+    }

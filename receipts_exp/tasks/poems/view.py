@@ -1,0 +1,112 @@
+"""The Poem eval's parts of a page."""
+
+import datetime as dt
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from receipts_exp.page import Block, Heading, Quote, Shown, Table, Text, Timeline, View
+from receipts_exp.task import Result
+
+_PICKERS = {"model": "the model", None: "not recorded"}
+
+
+class PoemView(View):
+    def title(self, sample: str, result: Result) -> str:
+        if "occasion" not in result.facets:
+            return f"Poem {sample}"
+        return f"Poem {sample}: {result.facets['occasion']}, {result.detail['giver']} to {result.detail['recipient']}"
+
+    def sample(self, result: Result) -> list[Block]:
+        blocks: list[Block] = [_quote(line) for line in result.detail.get("lines", ())]
+        if unknown := result.detail.get("unknown_ids"):
+            blocks.append(
+                Text(f"Not verified: left out, as no Snippet has the ID: {', '.join(unknown)}", "warning")
+            )
+        return blocks
+
+    def essence(self, result: Result) -> object:
+        return [(line["snippet_id"], line["message_ordinal"]) for line in result.detail.get("lines", ())]
+
+    def figures(self, group: Shown) -> dict[str, float | None]:
+        return {
+            "share_shown": group.facts["messages_read"] / group.facts["messages"],
+            **overlap(group.completed),
+        }
+
+    def sections(self, groups: Sequence[Shown]) -> list[Block]:
+        rows = []
+        for group in groups:
+            facts, figures = group.facts, self.figures(group)
+            picker = _PICKERS.get(facts["picker"], f"{facts['picker']} code, no language model")
+            read = f"{facts['messages_read']:,} ({figures['share_shown']:.0%})", f"{facts['snippets_read']:,}"
+            shares = (figures[f"overlap_{kind}_occasion"] for kind in ("same", "other"))
+            rows.append([group.label, picker, *read, *("–" if s is None else f"{s:.0%}" for s in shares)])
+        columns = (
+            "group",
+            "picked by",
+            "Messages shown",
+            "Snippets",
+            "overlap, same Occasion",
+            "other Occasion",
+        )
+        blocks: list[Block] = [
+            Heading("What was read, and what was picked"),
+            Table(columns, rows),
+            Text(
+                "Overlap is the share of Lines that two Poems of a group have in common. "
+                "If the two columns agree, the Occasion makes no difference to the picks.",
+                "aside",
+            ),
+        ]
+        spans: dict[tuple[str, str], dict[str, list[dt.date]]] = defaultdict(dict)
+        for group in groups:
+            dates = [
+                dt.date.fromisoformat(line["date"]) for r in group.completed for line in r.detail["lines"]
+            ]
+            spans[group.facts["first_date"], group.facts["last_date"]][group.label] = dates
+        caption = "Where each group's Lines fall. The grid is the ten buckets of timeline coverage."
+        for (first, last), strips in spans.items():
+            blocks.append(
+                Timeline(caption, dt.date.fromisoformat(first), dt.date.fromisoformat(last), strips)
+            )
+        return blocks
+
+
+def overlap(poems: Sequence[Result]) -> dict[str, float | None]:
+    """The Lines that two Poems share, over a Poem's mean length: for all pairs, and by Occasion."""
+    lines = Counter(
+        (poem.facets["occasion"], line["snippet_id"]) for poem in poems for line in poem.detail["lines"]
+    )
+    anywhere: Counter[str] = Counter()
+    for (_, snippet_id), count in lines.items():
+        anywhere[snippet_id] += count
+
+    def pairs(counts: Mapping[Any, int]) -> int:
+        return sum(math.comb(count, 2) for count in counts.values())
+
+    def share(shared: int, among: int) -> float | None:
+        return shared / among / (lines.total() / len(poems)) if among else None
+
+    every, alike = math.comb(len(poems), 2), pairs(Counter(poem.facets["occasion"] for poem in poems))
+    return {
+        "overlap": share(pairs(anywhere), every),
+        "overlap_same_occasion": share(pairs(lines), alike),
+        "overlap_other_occasion": share(pairs(anywhere) - pairs(lines), every - alike),
+    }
+
+
+def _receipt(line: Mapping[str, Any]) -> str:
+    date = f"about {line['date']}" if line["approximate"] else line["date"]
+    return f"{line['sender']}, {date}, Message {line['message_ordinal']}, {line['snippet_id']}"
+
+
+def _quote(line: Mapping[str, Any]) -> Quote:
+    remarks = ["Note dropped: it named an unknown callback."] if line["note"] is None else []
+    if line["note"]:
+        remarks.append(f"Note: {line['note']}")
+    for callback in line["callbacks"]:
+        words = f": {callback['text']}" if callback["text"] else ""
+        remarks.append(f"Calls back to {_receipt(callback)}{words}")
+    return Quote(line["text"] or "(text left out)", _receipt(line), remarks)
