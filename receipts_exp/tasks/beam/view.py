@@ -1,0 +1,33 @@
+"""BEAM's parts of a page."""
+
+from receipts_exp.page import Block, Bullets, Quote, Table, Text, View
+from receipts_exp.task import Result
+
+
+class BeamView(View):
+    def title(self, sample: str, result: Result) -> str:
+        score = result.metrics.get("score")
+        return f"Probe {sample}" if score is None else f"Probe {sample}: score {score:.2f}"
+
+    def sample(self, result: Result) -> list[Block]:
+        detail = result.detail
+        if not detail:
+            return []
+        blocks: list[Block] = [Quote(detail["question"], "the question")]
+        if "answer" in detail:
+            blocks.append(Quote(detail["answer"], "the agent's answer"))
+        if "grades" in detail:
+            grades = zip(detail["nuggets"], detail["grades"], strict=True)
+            blocks.append(Table(("nugget", "grade"), [(nugget, f"{grade:g}") for nugget, grade in grades]))
+        elif "indexes" in detail:
+            indexes = detail["indexes"]
+            places = [
+                (nugget, f"{indexes.index(i) + 1}" if i in indexes else "missing")
+                for i, nugget in enumerate(detail["nuggets"])
+            ]
+            blocks.append(Table(("nugget, in the right order", "place in the answer"), places))
+        else:
+            blocks.append(Bullets([f"Nugget: {nugget}" for nugget in detail["nuggets"]]))
+        if (recall := result.metrics.get("evidence_recall")) is not None:
+            blocks.append(Text(f"Evidence recall: {recall:.2f}", "aside"))
+        return blocks
