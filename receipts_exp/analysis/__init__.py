@@ -1,0 +1,1 @@
+"""Tables, statistics and pages from run folders, for any task."""

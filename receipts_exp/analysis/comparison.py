@@ -1,0 +1,104 @@
+"""Runs side by side: which groups are alike, what changed between them, and whether it mattered."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+from receipts_exp.analysis.differences import Difference, Pair, are_the_same, differences
+from receipts_exp.analysis.report import ALL_PAIRS_UP_TO, Report
+from receipts_exp.analysis.summary import Summary
+
+NOT_RECORDED = "not recorded"
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    reports: Sequence[Report]
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        first, *others = self.reports
+        few = len(self.reports) <= ALL_PAIRS_UP_TO
+        runs = combinations(self.reports, 2) if few else ((first, other) for other in others)
+        return [pair for a, b in runs for pair in _like_groups(a, b)]
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        return differences(self.pairs)
+
+    @cached_property
+    def groups(self) -> list[Summary]:
+        """All of them, with like groups next to each other."""
+        partners: dict[Summary, list[Summary]] = {
+            each: [] for report in self.reports for each in report.groups
+        }
+        for a, b in self.pairs:
+            partners[a].append(b)
+        return list(dict.fromkeys(each for group, like in partners.items() for each in (group, *like)))
+
+    def warnings(self) -> list[str]:
+        found = []
+        for a, b in self.pairs:
+            both = f"{a.name} and {b.name}"
+            changed = [key for key, values in changed_settings(a, b).items() if NOT_RECORDED not in values]
+            if a.group.data != b.group.data:
+                found.append(
+                    f"{both} are on different Conversations or data, which alone can explain a difference."
+                )
+            if len(changed) > 1:
+                found.append(
+                    f"Several settings changed at once between {both} ({', '.join(changed)}), "
+                    "so a difference cannot be put down to one of them."
+                )
+            if are_the_same(a, b):
+                found.append(f"{both} are the very same {a.task.noun}s: their agreement shows nothing.")
+        paired = {each for pair in self.pairs for each in pair}
+        if alone := [each.name for each in self.groups if each not in paired]:
+            found.append(f"Not compared, as no other run has a like group: {', '.join(alone)}.")
+        return found
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "runs": [report.as_json() for report in self.reports],
+            "differences": [each.as_json() for each in self.differences],
+            "settings": [
+                {"a": a.name, "b": b.name, "changed": changed_settings(a, b)} for a, b in self.pairs
+            ],
+            "warnings": self.warnings(),
+        }
+
+
+def changed_settings(a: Summary, b: Summary) -> dict[str, tuple[Any, Any]]:
+    """Each setting that can change a result and differs, with both values."""
+    ours, theirs = _settings(a), _settings(b)
+    changed = {}
+    for key in {**ours, **theirs}:
+        x = ours.get(key, NOT_RECORDED if a.group.imported else None)
+        y = theirs.get(key, NOT_RECORDED if b.group.imported else None)
+        if x != y and {repr(x), repr(y)} != {repr(None), repr(NOT_RECORDED)}:
+            changed[key] = x, y
+    if not changed and a.group.data == b.group.data and not (a.group.imported or b.group.imported):
+        parts = a.group.parts, b.group.parts  # an edited prompt keeps its name
+        changed = {key: (x, parts[1].get(key)) for key, x in parts[0].items() if x != parts[1].get(key)}
+    return changed
+
+
+def _settings(summary: Summary) -> dict[str, Any]:
+    times = summary.group.retry_times
+    return {**summary.group.traits, **({} if times is None else {"retry.times": times})}
+
+
+def _like_groups(a: Report, b: Report) -> Iterator[Pair]:
+    """Groups with equal labels, else those of a condition that occurs once in each run."""
+    by_label = {(each.task.name, each.group.label): each for each in b.groups}
+    by_head = {(each.task.name, each.group.head): each for each in b.groups}
+    counts = [Counter((each.task.name, each.group.head) for each in report.groups) for report in (a, b)]
+    for each in a.groups:
+        head = each.task.name, each.group.head
+        if (each.task.name, each.group.label) in by_label:
+            yield each, by_label[each.task.name, each.group.label]
+        elif counts[0][head] == counts[1][head] == 1:
+            yield each, by_head[head]
