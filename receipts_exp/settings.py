@@ -47,7 +47,7 @@ def resolve(path: object, key: str) -> Any:
 
 def build(spec: Mapping[str, Any], key: str) -> Any:
     """Call the class that `spec["_target_"]` names with the other keys. `key` is the spec's place."""
-    target = resolve(spec.get("_target_"), f"{key}._target_")
+    target = resolve(spec.get("_target_"), f"{key or 'task'}._target_")
     try:
         return target(**{name: value for name, value in spec.items() if name != "_target_"})
     except ValidationError as error:

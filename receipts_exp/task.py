@@ -28,6 +28,8 @@ class Metric:
     main: bool = True
     """Shown in the first tables, not only among the further metrics."""
     percent: bool = False
+    most: float | None = None
+    """The highest value that a count can have, if there is one."""
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def _count(text: str) -> Tokens:
     marks = len(data) - letters - digits - foreign
     return Tokens(
         least=math.floor((letters + digits + marks) / 6 + foreign / 12),
-        likely=math.ceil(letters * 0.23 + digits * 0.6 + marks * 0.7 + foreign * 0.35),
+        likely=math.ceil(letters * 0.238 + digits * 0.6 + marks * 0.7 + foreign * 0.35),
         cautious=math.ceil(letters * 0.25 + digits + marks + foreign * 0.5),
         most=len(data),
     )

@@ -7,6 +7,7 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
@@ -23,7 +24,7 @@ from receipts_exp.page import Figure, Timeline
 MOST_ROWS = 24
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#8a8f98"
 _COLOURS = (BLUE, ORANGE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#333333", GREY)  # Okabe and Ito's
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 9,
     "font.family": "sans-serif",
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
@@ -133,11 +134,14 @@ def cost(groups: Named) -> Figure:
         metric, keys = metrics[panel], []
         for index, (each, _) in enumerate(shown):
             found, usd = each.estimates["all"].get(metric.name), each.usd_per("all")
-            style = {"color": _COLOURS[index % len(_COLOURS)], "marker": "osD"[index // len(_COLOURS)]}
-            keys += axes.plot([], [], ls="", **style)  # type: ignore[arg-type]
+            style: dict[str, Any] = {
+                "color": _COLOURS[index % len(_COLOURS)],
+                "marker": "osD"[index // len(_COLOURS)],
+            }
+            keys += axes.plot([], [], ls="", **style)
             if found and found.mean is not None and usd is not None:
                 axes.plot([usd, usd], found.interval or [found.mean] * 2, color=style["color"], lw=1.2)
-                axes.plot(usd, found.mean, **style)  # type: ignore[arg-type]
+                axes.plot(usd, found.mean, **style)
         axes.set(title=printable_line(metric.title), xlabel=f"dollars per {shown[0][0].task.noun}")
         axes.xaxis.set_major_locator(MaxNLocator(4))
         if metric.percent:

@@ -1,10 +1,11 @@
 """The results in words."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from receipts_exp.analysis.differences import Difference, Pair, are_the_same
 from receipts_exp.analysis.formats import amount, counted, dollars
+from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.analysis.tables import Named
 
@@ -18,7 +19,10 @@ def by_pair(found: Sequence[Difference]) -> dict[Pair, list[Difference]]:
 
 def about_group(each: Summary, name: str) -> str:
     task, calls = each.task, each.calls
-    text = f"{name}{each.marks} completed {each.data.count('completed')} of {counted(len(each.data.rows), task.noun)}"
+    text = (
+        f"{name}{each.marks} completed {each.data.count('completed')} of "
+        f"{counted(len(each.data.rows), task.noun)}"
+    )
     if task.cluster_noun:
         text += f" in {counted(each.clusters, task.cluster_noun)}"
     if not calls.calls:
@@ -27,6 +31,13 @@ def about_group(each: Summary, name: str) -> str:
     if calls.failed:
         text += f" Failed calls: {', '.join(f'{count} {why}' for why, count in calls.failed.items())}."
     return text
+
+
+def within(report: Report) -> Iterator[str]:
+    """About a run's own pairs. A group goes by its condition alone where no other has it."""
+    heads = Counter(each.group.head for each in report.groups)
+    names = {e: e.group.head if heads[e.group.head] == 1 else e.group.label for e in report.groups}
+    return about_pairs(report.differences, names)
 
 
 def about_pairs(found: Sequence[Difference], names: Named) -> Iterator[str]:
@@ -48,7 +59,10 @@ def _verdicts(own: Sequence[Difference]) -> Iterator[str]:
             real.setdefault(each.metric.name, each)
     noise = [each for each in own if each.metric.name not in real and each.verdict == "could be noise"]
     if real:
-        yield f"real {'difference' if len(real) == 1 else 'differences'} in {'; '.join(map(_stated, real.values()))}."
+        yield (
+            f"real {'difference' if len(real) == 1 else 'differences'} in "
+            f"{'; '.join(map(_stated, real.values()))}."
+        )
     else:
         yield "no difference is more than noise."
     if real and noise:

@@ -1,6 +1,7 @@
 """Numbers as people read them."""
 
 import json
+from decimal import ROUND_HALF_UP, Decimal
 
 from receipts_exp.analysis.intervals import Estimate
 from receipts_exp.task import Metric
@@ -16,8 +17,10 @@ def dollars(usd: float | None) -> str:
 
 def number(value: float, metric: Metric, sign: str = "") -> str:
     """With no unit."""
-    scaled, digits = (100 * value, 0) if metric.percent else (value, 1 if metric.kind == "count" else 2)
-    return f"{scaled:{sign}z,.{digits}f}"
+    scaled = Decimal(f"{100 * value if metric.percent else value:.9f}")  # or floats would round 46.5 down
+    digits = 0 if metric.percent or abs(scaled) >= 100 else 1 if abs(scaled) >= 10 else 2
+    rounded = scaled.quantize(Decimal(10) ** -digits, ROUND_HALF_UP)
+    return f"{rounded:{sign if rounded else ''}z,f}"
 
 
 def amount(value: float | None, metric: Metric) -> str:

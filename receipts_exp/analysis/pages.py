@@ -22,7 +22,7 @@ def report_page(report: Report, depth: Depth) -> list[Block]:
     names = {each: each.group.label for each in report.groups}
     lines = [findings.about_group(each, name) for each, name in names.items()]
     page: list[Block] = [Heading(f"Run {report.run.name}", 1), Heading("Findings")]
-    page.append(Bullets([*lines, *findings.about_pairs(report.differences, names), _spend(report)]))
+    page.append(Bullets([*lines, *findings.within(report), _spend(report)]))
     page += _warnings(names, report.warnings())
     return [*page, *_body(names, report.differences, depth)]
 
@@ -33,9 +33,8 @@ def comparison_page(comparison: Comparison, depth: Depth) -> list[Block]:
     page += [Heading("Findings"), Bullets(list(findings.about_pairs(comparison.differences, names)))]
     page += _warnings(names, comparison.warnings())
     for report in comparison.reports:
-        labels = {each: each.group.label for each in report.groups}
         page.append(Heading(f"Within {report.run.name}", 3))
-        page.append(Bullets([*findings.about_pairs(report.differences, labels), _spend(report)]))
+        page.append(Bullets([*findings.within(report), _spend(report)]))
     changes = [
         [f"{a.name} against {b.name}", key, *map(setting, values)]
         for a, b in comparison.pairs
@@ -127,7 +126,8 @@ def _differences(found: Sequence[Difference], groups: Named, depth: Depth) -> It
     yield Heading("Differences")
     yield Text(
         f"A difference is called real only if its p-value, adjusted for all {counted(tests, 'test')} here "
-        "(Holm), is under 0.05. The intervals are not adjusted. “Could be noise” does not mean “equal”: the last "
+        "(Holm), is under 0.05. The intervals are not adjusted. “Could be noise” does "
+        "not mean “equal”: the last "
         f"column gives the {task.noun}s in each group, and their cost, for an 80% chance to settle a true "
         "difference of that size."
         + (

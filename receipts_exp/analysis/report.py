@@ -66,7 +66,8 @@ class Report:
     def warnings(self) -> list[str]:
         """About the comparisons. Each group has its own, too."""
         found = [
-            f"{a.group.label} and {b.group.label} are the very same {a.task.noun}s: their agreement shows nothing."
+            f"{a.group.label} and {b.group.label} are the very same {a.task.noun}s: "
+            "their agreement shows nothing."
             for a, b in self.pairs
             if are_the_same(a, b)
         ]

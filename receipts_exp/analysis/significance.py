@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
+import numpy as np
 from scipy import special
 
 from receipts_exp.analysis.intervals import (
@@ -96,7 +97,7 @@ def _student(difference: float, error: float, freedom: float, unit_variance: flo
 def _fisher(hits_a: int, count_a: int, hits_b: int, count_b: int) -> float:
     from scipy.stats import fisher_exact  # slow to import, and a run of one group never needs it
 
-    return float(fisher_exact([[hits_a, count_a - hits_a], [hits_b, count_b - hits_b]]).pvalue)
+    return float(fisher_exact(np.array([[hits_a, count_a - hits_a], [hits_b, count_b - hits_b]])).pvalue)
 
 
 def _joined(a: Sequence[float], b: Sequence[float], kind: str) -> tuple[float, float]:

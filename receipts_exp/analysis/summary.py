@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +24,8 @@ def values_of(rows: Sequence[Row], metric: Metric) -> dict[str, float]:
 def estimate_of(rows: Sequence[Row], metric: Metric, task: TaskInfo) -> Estimate:
     values = values_of(rows, metric)
     clusters = [row.result.cluster for row in rows if row.sample in values] if task.cluster_noun else None
-    return estimate(list(values.values()), metric.kind, clusters)
+    found = estimate(list(values.values()), metric.kind, clusters)
+    return replace(found, high=min(found.high, metric.most)) if found.high and metric.most else found
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,15 +100,22 @@ class Summary:
             yield f"Unfinished: {pending} of {len(self.data.rows)} {noun}s are pending, and in no mean."
         for status in ("skipped", "unjudged"):
             if rows := [row.result for row in self.data.rows if row.result.status == status]:
-                yield f"{len(rows)} of {len(self.data.rows)} {noun}s {status}, and in no mean. {rows[0].message}"
+                yield (
+                    f"{len(rows)} of {len(self.data.rows)} {noun}s {status}, and in no "
+                    f"mean. {rows[0].message}"
+                )
         if self._cut:
             reported, sent = self._cut[0]
             yield (
-                f"The endpoint seems to have cut the prompt in {len(self._cut)} of {self.calls.calls} calls: it "
+                f"The endpoint seems to have cut the prompt in {len(self._cut)} of "
+                f"{self.calls.calls} calls: it "
                 f"reported {reported:,} tokens of about {sent:,} sent. The model did not read what was shown."
             )
         if self.redone:
-            yield f"redo_failed gave new attempts to {self.redone} of its {noun}s, which flatters its completions."
+            yield (
+                f"redo_failed gave new attempts to {self.redone} of its {noun}s, which "
+                "flatters its completions."
+            )
         names = defaultdict(set)
         for call in self.data.calls:
             if call.settle and call.settle.model:
@@ -116,7 +124,10 @@ class Summary:
             if len(reported_names) > 1:
                 yield f"The endpoint's model changed within the group: {', '.join(sorted(reported_names))}."
         if self.group.traits.get("seed") is not None and not self.task.paired:
-            yield f"With a fixed seed, {noun}s with one prompt are not fresh draws, and the intervals are too narrow."
+            yield (
+                f"With a fixed seed, {noun}s with one prompt are not fresh draws, and the "
+                "intervals are too narrow."
+            )
 
     def as_json(self) -> dict[str, Any]:
         group, calls, count = self.group, self.calls, self.data.count

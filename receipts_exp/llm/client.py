@@ -8,13 +8,13 @@ from typing import Any
 
 import httpx
 
-from receipts_exp import __version__
 from receipts_exp.errors import EndpointError
 from receipts_exp.llm import faults
 from receipts_exp.llm.faults import Fault
 from receipts_exp.llm.reply import Reply, ReplyBuilder
 from receipts_exp.llm.settings import ModelSettings, Timeouts
 from receipts_exp.llm.sse import EventReader
+from receipts_exp.version import __version__
 
 CHARACTERS_PER_BUDGET_TOKEN = 32
 """A reply is cut off past this many characters for each token of its budget; real text has about 4."""

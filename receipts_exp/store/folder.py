@@ -110,3 +110,17 @@ def place(groups: Sequence[Group], existing: Sequence[Group]) -> list[Group]:
             labels.add(label)
         placed.append(replace(group, label=known[group.id].label, position=known[group.id].position))
     return placed
+
+
+def find_run(name: str, runs_dir: Path = Path("runs")) -> RunFolder:
+    """The run in this folder, or of this name."""
+    for path in (Path(name).expanduser(), runs_dir / name):
+        if (path / MARKER).is_file():
+            return RunFolder(path)
+    known = ", ".join(path.name for path in list_runs(runs_dir))
+    cure = f"The runs there: {known}." if known else "Give its folder, or --runs-dir."
+    raise InputError(f"'{name}' is neither a run folder nor a run in {runs_dir}. {cure}")
+
+
+def list_runs(runs_dir: Path) -> list[Path]:
+    return sorted(marker.parent for marker in runs_dir.glob(f"*/{MARKER}"))

@@ -63,7 +63,7 @@ class Mirror:
     def _experiment(self, name: str) -> str:
         found = self._client.get_experiment_by_name(name)
         if found is None:
-            artifacts = self._database and (self._database.parent / "mlflow-artifacts").as_uri()
+            artifacts = (self._database.parent / "mlflow-artifacts").as_uri() if self._database else None
             return self._client.create_experiment(
                 name, artifacts, {"mlflow.experimentKind": "custom_model_development"}
             )
@@ -99,7 +99,7 @@ class Mirror:
         if changed or wanted > traced:
             Tracer(client, run, report.run, summary, self._beat).update(wanted)
             # Last, so that a mirror that was cut short is taken up again.
-            done = [RunTag(_STATE, state), RunTag(_TRACED, str(wanted))]  # type: ignore[no-untyped-call]
+            done = [RunTag(_STATE, state), RunTag(_TRACED, str(wanted))]
             client.log_batch(run_id, tags=done)
 
     def _log_figures(self, summary: Summary, run: MlflowRun, figures: Mapping[str, Any]) -> None:
@@ -120,8 +120,8 @@ class Mirror:
                 for name, value in metrics.items()
                 if run.data.metrics.get(name) != value
             ],
-            [Param(key, value) for key, value in params.items() if key not in run.data.params],  # type: ignore[no-untyped-call]
-            [RunTag(key, value) for key, value in tags.items()],  # type: ignore[no-untyped-call]
+            [Param(key, value) for key, value in params.items() if key not in run.data.params],
+            [RunTag(key, value) for key, value in tags.items()],
         )
         self._beat()
 

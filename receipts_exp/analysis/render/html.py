@@ -7,9 +7,9 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from receipts_exp import __version__
 from receipts_exp.inert import printable
 from receipts_exp.page import Block, Heading
+from receipts_exp.version import __version__
 
 
 def to_html(page: Sequence[Block]) -> str:

@@ -39,7 +39,7 @@ class Prompts(Settings):
         return fill(self.match, "prompt.match", {"nuggets": nuggets, "events": events})
 
     def check(self) -> None:
-        """Fill in each template once, so that a fault in the judge's is found before an answer is paid for."""
+        """Fill in each template once, so that a fault in the judge's shows before any answer is paid."""
         self.recalled([Turn(0, 0, "user", "text", None)])
         self.asked("question")
         self.for_grade("question", "answer", "nugget")

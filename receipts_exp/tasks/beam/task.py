@@ -20,7 +20,8 @@ CITATION = (
     "which covers the questions and rubrics quoted here."
 )
 _CAVEATS = (
-    "A probe whose agent fails scores 0. Skipped and unjudged probes are counted, and left out of every mean.",
+    "A probe whose agent fails scores 0. Skipped and unjudged probes are counted, "
+    "and left out of every mean.",
     "Prompts, models and scoring differ among BEAM's published results, so none compares with these.",
 )
 _QUESTION_TOKENS = 300  # at least this is kept for a question, so a conversation fits for all or for none
@@ -118,7 +119,9 @@ class BeamTask:
 
 def _recall(memory: Memory, question: str) -> list[Turn | str]:
     given: object = memory.recall(question)
-    recalled = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    recalled: list[Any] = (
+        [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    )
     for item in recalled:
         if not isinstance(item, Turn | str):
             name = type(memory).__name__

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from receipts_exp.conversation.messages import Message
 from receipts_exp.settings import Settings
-from receipts_exp.tasks.poems.pickers import Picker, RandomPicker, StratifiedPicker
 from receipts_exp.tasks.poems.excerpt import Excerpt
+from receipts_exp.tasks.poems.pickers import Picker, RandomPicker, StratifiedPicker
 
 
 class Condition(Settings):

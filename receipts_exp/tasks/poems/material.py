@@ -55,7 +55,8 @@ def load_material(source: Source, setup: Setup) -> Material:
         if len(snippets) < FEWEST_SNIPPETS:
             raise InputError(
                 f"{source.title} is too small: it has {len(snippets)} Snippets (pieces of {FEWEST_WORDS} to "
-                f"{MOST_WORDS} words), and a Poem needs at least {FEWEST_SNIPPETS}. Use a longer Conversation."
+                f"{MOST_WORDS} words), and a Poem needs at least {FEWEST_SNIPPETS}. "
+                "Use a longer Conversation."
             )
         notes, expected = conversation.notes, conversation.expected_snippets
         if expected not in (None, len(snippets)):

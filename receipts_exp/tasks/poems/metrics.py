@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import fmean
 
-from receipts_exp.task import Metric
-from receipts_exp.tasks.poems.poem import Poem
+from receipts_exp.task import Metric, Over
 from receipts_exp.tasks.poems.excerpt import Excerpt
+from receipts_exp.tasks.poems.poem import Poem
 from receipts_exp.tasks.poems.timeline import BUCKETS
 
 
@@ -78,7 +78,7 @@ def quarters_hit(poem: Poem, whole: Excerpt) -> float:
     return len({whole.span.quarter(line.snippet.message.date) for line in poem.lines})
 
 
-_DONE = ("completed",)
+_DONE: tuple[Over, ...] = ("completed",)
 METRICS = (
     PoemMetric(Metric("verification_rate", "verification rate", "rate", percent=True), verification_rate),
     PoemMetric(Metric("timeline_coverage", "timeline coverage", "share", percent=True), timeline_coverage),
@@ -87,7 +87,7 @@ METRICS = (
     PoemMetric(Metric("lines", "Lines", "count", _DONE, main=False), length),
     PoemMetric(Metric("chance_coverage", "chance coverage", "share", (), False, True), chance_coverage),
     PoemMetric(Metric("coverage_lift", "coverage lift", "signed", main=False, percent=True), coverage_lift),
-    PoemMetric(Metric("quarters_hit", "quarters hit", "count", _DONE, main=False), quarters_hit),
+    PoemMetric(Metric("quarters_hit", "quarters hit", "count", _DONE, main=False, most=4), quarters_hit),
     PoemMetric(
         Metric("callback_reach", "callback reach in days", "count", _DONE, main=False), callback_reach
     ),

@@ -11,8 +11,8 @@ from pydantic import PositiveInt
 
 from receipts_exp.settings import Settings
 from receipts_exp.tasks.poems.draws import Draws
-from receipts_exp.tasks.poems.poem import Pick
 from receipts_exp.tasks.poems.excerpt import Excerpt
+from receipts_exp.tasks.poems.poem import Pick
 
 Strata = dict[int, dict[str, list[int]]]
 """Snippet indexes by period, then by Sender."""

@@ -134,5 +134,6 @@ class PoemSettings(Settings):
         cure = "Raise model.context." if thinned else "Use condition=full, or raise condition.share."
         raise InputError(
             f"condition={self.condition.name} shows only {len(shown.snippets)} of the Conversation's "
-            f"{len(self.material(setup).whole.snippets):,} Snippets, too few: a Poem needs {FEWEST_SNIPPETS}. {cure}"
+            f"{len(self.material(setup).whole.snippets):,} Snippets, too few: a Poem needs "
+            f"{FEWEST_SNIPPETS}. {cure}"
         )

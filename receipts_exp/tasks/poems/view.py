@@ -16,7 +16,10 @@ class PoemView(View):
     def title(self, sample: str, result: Result) -> str:
         if "occasion" not in result.facets:
             return f"Poem {sample}"
-        return f"Poem {sample}: {result.facets['occasion']}, {result.detail['giver']} to {result.detail['recipient']}"
+        return (
+            f"Poem {sample}: {result.facets['occasion']}, {result.detail['giver']} to "
+            f"{result.detail['recipient']}"
+        )
 
     def sample(self, result: Result) -> list[Block]:
         blocks: list[Block] = [_quote(line) for line in result.detail.get("lines", ())]

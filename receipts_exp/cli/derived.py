@@ -1,0 +1,51 @@
+"""The files of a run folder that are made from its journal and results: the status and the reports."""
+
+import datetime as dt
+import json
+from collections.abc import Mapping
+
+from receipts_exp.analysis.pages import report_page, rollup_pages
+from receipts_exp.analysis.render.markdown import to_markdown
+from receipts_exp.analysis.report import Report, build_report
+from receipts_exp.page import Text, View
+from receipts_exp.store.files import replace_file
+from receipts_exp.store.folder import FORMAT_VERSION, RunFolder
+from receipts_exp.store.run import read_run
+from receipts_exp.tasks.beam.view import BeamView
+from receipts_exp.tasks.poems.view import PoemView
+
+VIEWS: Mapping[str, View] = {"poems": PoemView(), "beam": BeamView()}
+_STATES = {0: "finished", 2: "error", 3: "stopped by the cap", 4: "endpoint error", 130: "interrupted"}
+
+
+def write_status(folder: RunFolder, status: str, **fields: object) -> None:
+    now = dt.datetime.now(dt.UTC).isoformat(timespec="seconds")
+    record = {
+        "name": folder.name,
+        "format_version": FORMAT_VERSION,
+        "status": status,
+        "updated": now,
+        **fields,
+    }
+    replace_file(folder.path / "run_status.json", json.dumps(record, indent=2) + "\n")
+
+
+def conclude(folder: RunFolder, exit_code: int) -> Report:
+    """Tidy the results, and write the status and the reports anew."""
+    with folder.locks.folder():
+        folder.results.tidy(folder.groups())
+    report = build_report(read_run(folder), VIEWS)
+    statuses = "completed", "failed", "pending", "skipped", "unjudged"
+    groups = [
+        {"id": each.group.id, "label": each.group.label, **{s: each.data.count(s) for s in statuses}}
+        for each in report.groups
+    ]
+    write_status(folder, _STATES[exit_code], exit_code=exit_code, spend_usd=report.spend_usd, groups=groups)
+    more = Text(
+        "For a page with charts and every sample, run in this folder: receipts report . "
+        "--format html > report.html"
+    )
+    replace_file(folder.path / "report.md", to_markdown([*report_page(report, "tables"), more]))
+    for task, page in rollup_pages(report).items():
+        replace_file(folder.path / "_rollup" / task / "report.md", to_markdown(page))
+    return report

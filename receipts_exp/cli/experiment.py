@@ -1,0 +1,140 @@
+"""From one job's composed values to checked settings, and on to a group that can run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from platformdirs import user_cache_path
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, ValidationError
+
+from receipts_exp.analysis.formats import setting
+from receipts_exp.cli.composer import Composed
+from receipts_exp.conversation.redaction import redact
+from receipts_exp.errors import InputError
+from receipts_exp.fingerprint import fingerprint
+from receipts_exp.llm.settings import ModelSettings
+from receipts_exp.runner.job import Job
+from receipts_exp.runner.settings import Policy
+from receipts_exp.secrets import mask
+from receipts_exp.settings import Settings, build, explain
+from receipts_exp.store.records import Group
+from receipts_exp.task import Setup, TaskSettings
+
+M = TypeVar("M", bound=BaseModel)
+Folder = Annotated[Path, AfterValidator(Path.expanduser)]
+_MODEL_TRAITS = ("effort", "budget", "temperature", "seed", "response_format", "extra_body")
+_LONGEST_IN_LABEL = 30
+
+
+class Tracking(Settings):
+    enabled: bool
+    uri: str | None
+    traces: NonNegativeInt
+
+
+class Place(Settings):
+    """Where a run's files are, and what is done once it ends."""
+
+    name: Annotated[str, Field(min_length=1)]
+    runs_dir: Folder
+    output_dir: Folder
+    data_dir: Folder | None
+    tracking: Tracking
+    show_samples: NonNegativeInt
+
+
+class _TaskChoice(Settings):
+    target: str = Field(alias="_target_")
+    head: str
+    roles: Annotated[tuple[str, ...], Field(min_length=1)]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A job's settings, checked. No data has been read."""
+
+    composed: Composed
+    place: Place
+    policy: Policy
+    models: Mapping[str, ModelSettings]
+    task: TaskSettings
+
+    def traits(self) -> dict[str, object]:
+        """The settings that can change a result, by short names, were every model used."""
+        return {**self.task_traits(), **self.model_traits(list(self.models))}
+
+    def task_traits(self) -> dict[str, object]:
+        traits = self.task.traits()
+        return {key: redact(value) if isinstance(value, str) else value for key, value in traits.items()}
+
+    def model_traits(self, roles: list[str]) -> dict[str, object]:
+        traits: dict[str, object] = {}
+        for role in roles:
+            model, prefix = self.models[role], "" if role == "model" else f"{role}."
+            traits |= {role: model.name, **{prefix + key: getattr(model, key) for key in _MODEL_TRAITS}}
+        return traits
+
+    def setup(self, memo: dict[object, Any]) -> Setup:
+        """`memo` is shared by a command's jobs, so that they load their data once."""
+        data_dir = self.place.data_dir if self.composed.values["data_dir"] else None
+        data_dir = data_dir or user_cache_path("receipts-exp")
+        model = next(iter(self.models.values()))
+        return Setup(data_dir, model.context, model.budget, memo.setdefault(data_dir, {}))
+
+    def job(self, memo: dict[object, Any]) -> Job:
+        return Job(self.task.open(self.setup(memo)), self.models, self.policy)
+
+    def group(self, job: Job, defaults: "Experiment") -> Group:
+        """The record of the job's group, labelled by how it differs from the defaults."""
+        spec, usual = job.task.spec, defaults.traits()
+        traits = {**self.task_traits(), **self.model_traits([stage.role for stage in spec.stages])}
+        changed = (f"{key}={_short(value)}" for key, value in traits.items() if value != usual.get(key))
+        return Group(
+            id=job.id,
+            label=mask(" ".join([next(iter(spec.keys.values())), *changed])),
+            task=job.task.info,
+            keys=spec.keys,
+            traits=masked(traits),
+            parts=masked(job.parts),
+            planned=tuple(spec.samples),
+            data=spec.data,
+            retry_times=self.policy.retry.times if spec.stages else None,
+            marks=spec.marks,
+            notes=spec.notes,
+            credit=spec.credit,
+            facts=spec.facts,
+        )
+
+
+def check(composed: Composed) -> Experiment:
+    """Hand each part its keys. What is neither the command's nor the runner's is the task's."""
+    rest = dict(composed.values)
+    choice = _validated(_TaskChoice, rest.pop("task", None), "task")
+    place = _validated(Place, {key: rest.pop(key) for key in Place.model_fields if key in rest})
+    policy = _validated(Policy, {key: rest.pop(key) for key in Policy.model_fields if key in rest})
+    models = {role: _validated(ModelSettings, rest.pop(role, None), role) for role in choice.roles}
+    if isinstance(rest.get(choice.head), dict):
+        rest[choice.head] = {"name": composed.choices.get(choice.head) or choice.head, **rest[choice.head]}
+    return Experiment(composed, place, policy, models, build({"_target_": choice.target, **rest}, ""))
+
+
+def masked(value: Any) -> Any:
+    """JSON-like values with no known secret in them."""
+    if isinstance(value, Mapping):
+        return {key: masked(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [masked(each) for each in value]
+    return mask(value) if isinstance(value, str) else value
+
+
+def _validated(shape: type[M], values: object, key: str = "") -> M:
+    try:
+        return shape.model_validate(values)
+    except ValidationError as error:
+        raise InputError(explain(error, key)) from error
+
+
+def _short(value: object) -> str:
+    text = setting(value)
+    return text if isinstance(value, str) or len(text) <= _LONGEST_IN_LABEL else fingerprint({"": value})[:6]

@@ -1,0 +1,223 @@
+"""`receipts import`: a run folder from traces in the published format."""
+
+import argparse
+import json
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from receipts_exp.analysis.pages import report_page
+from receipts_exp.analysis.render.terminal import print_page
+from receipts_exp.cli.composer import Composer
+from receipts_exp.cli.derived import conclude
+from receipts_exp.cli.experiment import Experiment, check
+from receipts_exp.cli.overrides import for_hydra, key_of
+from receipts_exp.cli.printing import say, warn
+from receipts_exp.cli.provenance import stored_config
+from receipts_exp.errors import InputError
+from receipts_exp.fingerprint import fingerprint
+from receipts_exp.llm.answer import json_answer
+from receipts_exp.llm.settings import ModelSettings
+from receipts_exp.store import journal, results
+from receipts_exp.store.files import replace_file, writing
+from receipts_exp.store.folder import MARKER, RunFolder
+from receipts_exp.store.records import Group, Reserve, Row, Settle
+from receipts_exp.task import Result
+from receipts_exp.tasks.poems.conditions import Baseline
+from receipts_exp.tasks.poems.published import CREDIT
+from receipts_exp.tasks.poems.published.reading import SETTINGS, TraceGroup, read_traces, score_trace
+from receipts_exp.tasks.poems.published.traces import Trace
+from receipts_exp.tasks.poems.scoring import without_text
+from receipts_exp.tasks.poems.settings import PoemSettings
+
+_OF_THE_DATA = ("conversation", "share")  # known for any trace, since it could not be scored otherwise
+
+
+@dataclass(frozen=True)
+class _Imported:
+    group: Group
+    config: dict[str, Any]
+    rows: list[Row]
+    calls: list[bytes]
+    output_dir: Path
+
+
+def import_run(args: argparse.Namespace) -> None:
+    where = [f"name={args.name}", *([f"runs_dir={args.runs_dir}"] if args.runs_dir else [])]
+    typed = for_hydra([*args.overrides, *where], multirun=False)
+    composer, memo = Composer(args.config_dir), dict[object, Any]()
+    found = [_import_group(each, composer, typed, memo, args.no_text) for each in read_traces(args.folder)]
+    target = found[0].output_dir
+    if (target / MARKER).exists():
+        if not all(group.imported for group in RunFolder(target).groups()):
+            raise InputError(f"{target} holds a run that was paid for here. Choose another --name.")
+    elif target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise InputError(f"{target} exists, and is no run. Choose another --name.")
+
+    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
+    folder = RunFolder.create(draft, args.name, fingerprint({args.name: [each.group.id for each in found]}))
+    folder.register([(each.group, each.config) for each in found])
+    replace_file(folder.journal().path, (line for each in found for line in each.calls))
+    replace_file(folder.results.path, (results.encode(row) for each in found for row in each.rows))
+    report = conclude(folder, 0)
+    with writing(target):
+        shutil.rmtree(draft / "locks")
+        if target.exists():
+            say(f"Replacing what was imported to {target} before.")
+            shutil.rmtree(target)
+        draft.rename(target)
+    print_page(report_page(report, "brief"))
+    say(f"Imported to {target}. `receipts sync {target}` adds it to MLflow.")
+
+
+def _import_group(
+    source: TraceGroup, composer: Composer, typed: Sequence[str], memo: dict[object, Any], no_text: bool
+) -> _Imported:
+    carried = {key: value for key, value in source.exported.settings.items() if key in SETTINGS}
+    if any("${" in str(value) for value in carried.values()):
+        raise InputError("The folder's settings.json holds an interpolation, ${…}. Give plain values.")
+    words = [
+        f"{key}={v if key in ('conversation', 'prompt') else json.dumps(v)}" for key, v in carried.items()
+    ]
+    words = [word for word in words if key_of(word) not in map(key_of, typed)]
+    overrides = [
+        "model.efforts=[none,minimal,low,medium,high,xhigh,max]",
+        *words,
+        *typed,
+        f"condition={source.condition}",
+    ]
+    experiment = check(composer.compose(overrides))
+    settings, setup = experiment.task, experiment.setup(memo)
+    if not isinstance(settings, PoemSettings):
+        raise InputError("The published format holds Poems only. Leave `task` as it is.")
+
+    first = next(iter(source.traces.values()))
+    material, before, every = settings.material(setup), settings.shown(setup), source.exported.every_kth_day
+    shown, scorer = (
+        before.thinned(every),
+        replace(settings.scorer(setup), giver=first.giver, recipient=first.recipient),
+    )
+    scored = {
+        t.index: (t, score_trace(path, t, shown, scorer, json_answer)) for path, t in source.traces.items()
+    }
+    paid = any(trace.attempts for trace in source.traces.values())
+    given = set(map(key_of, [*words, *typed]))
+    traits = _known_traits(experiment, given, paid)
+    if traits.get("enforce_size") and any(
+        (r.metrics.get("lines") or 0) > shown.size.most for _, r in scored.values()
+    ):
+        warn(
+            f"`{source.condition}` has completed Poems that are too long, so "
+            "enforce_size=true cannot be right."
+        )
+
+    picks = [
+        trace.model_dump(mode="json", include={"index", "attempts", "answer", "poem"})
+        for trace, _ in scored.values()
+    ]
+    parts = {
+        "condition": source.condition,
+        "label": source.exported.label,
+        "traces": fingerprint({"": picks}),
+    }
+    id, (marks, notes) = fingerprint(parts), material.thinning(before, every)
+    picker = (
+        source.condition
+        if isinstance(settings.condition, Baseline)
+        else "model"
+        if paid
+        else traits.get("picker")
+    )
+    ours = source.exported.label is not None
+    group = Group(
+        id=id,
+        label=source.exported.label or source.condition,
+        task=scorer.info,
+        keys={"condition": source.condition},
+        traits=traits,
+        parts=parts,
+        planned=tuple(map(str, sorted(scored))),
+        data=material.whole.digest,
+        retry_times=experiment.policy.retry.times if paid and "retry.times" in given else None,
+        imported=True,
+        marks=marks,
+        notes=(
+            *material.notes,
+            *notes,
+            "Imported from traces, and scored anew. Costs are as the traces record them.",
+        ),
+        credit=" ".join(filter(None, ("" if ours else CREDIT, material.credit))),
+        facts={
+            **material.facts(shown, every, str(picker) if picker else None, settings.occasions),
+            "giver": first.giver,
+            "recipient": first.recipient,
+        },
+    )
+    rows, calls = [], list[bytes]()
+    for index, (trace, result) in sorted(scored.items()):
+        step = f"{id}/{index}/reply"
+        calls += _records(id, step, trace, result, experiment.models["model"], "model" in traits, no_text)
+        result = replace(result, detail=without_text(result.detail)) if no_text else result
+        rows.append(Row(id, str(index), result, (step,) if trace.attempts else ()))
+    price = experiment.models["model"].price.model_dump(include={"input", "output"})
+    config = stored_config({"imported": True, "settings": traits, "model": {"price": price}}, {})
+    return _Imported(group, config, rows, calls, experiment.place.output_dir)
+
+
+def _known_traits(experiment: Experiment, given: set[str], paid: bool) -> dict[str, object]:
+    """Traces record no settings, so a group has only those that were given."""
+    traits = {key: value for key, value in experiment.task_traits().items() if key in {*given, *_OF_THE_DATA}}
+    for key, value in experiment.model_traits(["model"] if paid else []).items():
+        if given & {"model", "model.name" if key == "model" else f"model.{key}"}:
+            traits[key] = value
+    return traits
+
+
+def _records(
+    group: str, step: str, trace: Trace, result: Result, model: ModelSettings, named: bool, no_text: bool
+) -> Iterator[bytes]:
+    at = trace.started_at.timestamp() if trace.started_at else 0.0
+    for number, attempt in enumerate(trace.attempts, 1):
+        call, usage, last = fingerprint({step: number}), attempt.usage, number == len(trace.attempts)
+        input_rate, output_rate = model.price.rates(usage.prompt_tokens if usage else 0)
+        yield journal.encode(
+            Reserve(
+                call=call,
+                group=group,
+                sample=str(trace.index),
+                stage="poem",
+                step=step,
+                attempt=number,
+                request="imported",
+                prefix=group,
+                model=model.name if named else "not recorded",
+                prompt_estimate=0,
+                prompt_most=0,
+                prompt_bound=0,
+                budget=model.budget,
+                input_rate=input_rate,
+                output_rate=output_rate,
+                usd=attempt.cost_usd,
+                process="imported",
+                at=round(at, 3),
+            )
+        )
+        at += attempt.seconds
+        reason, message = (attempt.error.reason, attempt.error.message) if attempt.error else (None, None)
+        if last and reason is None:  # scoring it anew may have rejected it
+            reason, message = result.reason if result.status == "failed" else None, result.message
+        settle = Settle(
+            call=call,
+            outcome=reason or "ok",
+            error=message,
+            usd=attempt.cost_usd,
+            cost_kind="estimate" if attempt.cost_kind == "estimate" else "usage" if usage else "free",
+            **(usage.model_dump() if usage else {}),
+            finish_reason=attempt.finish_reason,
+            seconds=attempt.seconds,
+            at=round(at, 3),
+        )
+        yield journal.encode(settle, trace.answer or "" if last and not no_text else "")

@@ -1,0 +1,39 @@
+"""The `receipts` command. It imports only what the chosen subcommand needs, so `--help` is quick."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from pkgutil import resolve_name
+from typing import NoReturn
+
+from receipts_exp.cli.arguments import parse
+from receipts_exp.cli.printing import say
+from receipts_exp.errors import Interrupted, ReceiptsError
+
+
+def execute(argv: Sequence[str]) -> int:
+    """Run a command, and give its exit code."""
+    try:
+        args: argparse.Namespace = parse(argv)
+        resolve_name(f"receipts_exp.cli.{args.handler}")(args)
+        sys.stdout.flush()
+    except ReceiptsError as error:
+        say(f"{'Error: ' if error.exit_code in (2, 4) else ''}{error}")
+        return error.exit_code
+    except KeyboardInterrupt:
+        say("Interrupted.")
+        return Interrupted.exit_code
+    except BrokenPipeError:  # the reader, such as `head`, has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(
+            stream, io.TextIOWrapper
+        ):  # a file gets UTF-8 in any locale; a terminal, what it can show
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    sys.exit(execute(sys.argv[1:]))

@@ -1,0 +1,86 @@
+"""Turn KEY=VALUE words, as typed in a shell, into Hydra's grammar."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from hydra.core.override_parser.types import Quote, QuotedString
+
+from receipts_exp import secrets
+from receipts_exp.errors import InputError
+
+_PATHS = ("path", "_dir", "_file")
+_NAMES = ("giver", "recipient", ".chat", "name")
+_ADDRESSES = ("url", "uri")
+
+
+def key_of(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")
+
+
+def for_hydra(words: Sequence[str], *, multirun: bool) -> list[str]:
+    """Paths, names and addresses are quoted, so that no character in them is syntax."""
+    overrides = []
+    for word in words:
+        key, equals, value = word.partition("=")
+        if not equals and not key.startswith("~"):
+            hint = (
+                f"experiment={word}"
+                if re.fullmatch(r"[\w/]+", word)
+                else "quotes round a value that has spaces"
+            )
+            raise InputError(f"'{secrets.scrub(word)}' is not KEY=VALUE. Did you mean {hint}?")
+        if key == "judge":
+            word = f"model@judge={value}"
+        elif (
+            key.endswith(_PATHS + _NAMES + _ADDRESSES)
+            and not key_of(key).startswith("hydra")
+            and value != "null"
+        ):
+            word = f"{key}={_quoted(key, value, multirun)}" if equals else word
+        overrides.append(word)
+    keys = set(map(key_of, overrides))
+    if "conversation.path" in keys and "conversation" not in keys:
+        overrides.insert(0, "conversation=file")
+    return overrides
+
+
+def _quoted(key: str, value: str, multirun: bool) -> str:
+    is_path = key.endswith(_PATHS)
+    if len(value) > 1 and value[0] == value[-1] in "'\"" and not (is_path and _exists(value)):
+        if not key.endswith(_ADDRESSES):
+            return value
+        value = value[1:-1]
+    if is_path:
+        values = _paths(value) if multirun else [value]
+    else:  # "Smith, Jo" is one name
+        values = re.split(r",(?! )", value) if multirun else [value]
+    return ",".join(QuotedString(_shielded(key, each), Quote.single).with_quotes() for each in values)
+
+
+def _exists(path: str) -> bool:
+    return os.path.exists(os.path.expanduser(path))
+
+
+def _paths(value: str) -> list[str]:
+    """Commas separate paths, but for those inside a path that exists."""
+    pieces, paths = value.split(","), []
+    while pieces:
+        count = next((n for n in range(len(pieces), 1, -1) if _exists(",".join(pieces[:n]))), 1)
+        paths.append(",".join(pieces[:count]))
+        pieces = pieces[count:]
+    return paths
+
+
+def _shielded(key: str, value: str) -> str:
+    """Pass a value by the environment if Hydra would misread it, or could write a secret in it to disk."""
+    if key.endswith(_ADDRESSES) and "${" not in value:
+        try:
+            secrets.remember_url(value)
+        except ValueError as error:
+            raise InputError(f"{key} must be an address like https://host/v1.") from error
+    elif not ("${" in value and _exists(value)):
+        return value
+    name = f"RECEIPTS_VALUE_{sum(name.startswith('RECEIPTS_VALUE_') for name in os.environ)}"
+    os.environ[name] = value
+    return f"${{oc.env:{name}}}"
