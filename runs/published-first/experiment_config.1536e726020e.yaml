@@ -1,0 +1,17 @@
+imported: true
+settings:
+  share: 0.1
+  conversation: gallery
+  prompt: first_run
+  enforce_size: false
+  bounded_schema: false
+  model: reflection/Beam-1.0-501B-A23B
+  effort: low
+  budget: 60000
+model:
+  price:
+    input: 0.4
+    output: 1.2
+choices: {}
+package_version: 1.0.0
+git_commit: 1bc8995ba6af231e43755e76f07d26f4a6934edc-dirty
