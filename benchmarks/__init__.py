@@ -1,0 +1,1 @@
+"""Speed, memory and scale, each against a target. Run `python -m benchmarks`."""
