@@ -15,7 +15,8 @@ def run_part(name: str, rounds: int | None) -> list[Target]:
     """Print a part's tables as they come, and then its targets."""
     part = import_module(f"benchmarks.{name}")
     rounds = rounds or part.ROUNDS
-    print(f"## {name}\n\n{part.__doc__.splitlines()[0]} Rounds averaged: {rounds}.\n", flush=True)
+    about = (part.__doc__ or "").partition("\n")[0]
+    print(f"## {name}\n\n{about} Rounds averaged: {rounds}.\n", flush=True)
     start, targets = time.monotonic(), []
     for found in part.run(rounds):
         if isinstance(found, Table):

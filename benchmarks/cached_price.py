@@ -15,7 +15,7 @@ from receipts_exp.store.run import read_run
 def forecast(path: Path) -> Table:
     """Each group's first call pays in full, and every later one the cached price for its whole prompt."""
     cached = yaml.safe_load((ROOT / "conf" / "model" / "beam.yaml").read_bytes())["price"]["cached"]
-    dollars = {}
+    dollars: dict[str, tuple[float, ...]] = {}
     for data in read_run(RunFolder(path)).groups:
         best, saved = best_estimates(data.calls), 0.0
         for call in data.calls[1:]:

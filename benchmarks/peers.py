@@ -18,7 +18,7 @@ from benchmarks.product import NO_CAP, RECEIPTS, RUN, fetch_gallery, require_mir
 from benchmarks.script import Reply, Script, Tally
 from benchmarks.tables import Findings, Table, Target
 
-ROUNDS = 2
+ROUNDS = 1
 HELP_ROUNDS = 10
 """For each round, as these commands are short."""
 OFF, ON, FLOOR, INSPECT = "receipts, tracking off", "receipts, MLflow on", "bare httpx", "Inspect AI"
