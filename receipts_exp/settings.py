@@ -1,10 +1,10 @@
 """The base of every part's settings. Defaults live in `conf/`, never here."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pkgutil import resolve_name
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from receipts_exp.errors import InputError
 
@@ -13,6 +13,14 @@ class Settings(BaseModel):
     """Frozen settings that refuse unknown keys. Hydra reads `name=2024` as a number; here it is text."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _truth_is_no_number(cls, given: object, validate: Callable[[object], object]) -> object:
+        value = validate(given)
+        if isinstance(given, bool) and not isinstance(value, bool):
+            raise ValueError("must be a number")
+        return value
 
 
 def explain(error: ValidationError, prefix: str = "") -> str:

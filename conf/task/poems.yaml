@@ -15,7 +15,8 @@ poems: 20
 occasions: [birthday, anniversary, thank you, sorry, missing you, farewell]
 picker: model # or lexical: free, and no language model
 enforce_size: true
-bounded_schema: false
+bounded_schema: false # put the Poem's size in the schema
+bounded_lines: false # allow only real IDs and short Notes there, for very small models
 extra_metrics: []
 
 # With no history, `plan` assumes the published second run's habits on full prompts.

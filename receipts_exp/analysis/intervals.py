@@ -76,9 +76,11 @@ def clustered_error(values: Sequence[float], clusters: Sequence[Hashable]) -> fl
 
 
 def _padding(values: Sequence[float], kind: str) -> tuple[float, float]:
-    """What a small sample may have missed: both ends of a share, else one step past its extremes."""
+    """What a small sample may have missed: both ends of a share, else a value past each extreme."""
     lowest, highest = RANGES[kind]
     if kind in ("rate", "share"):
         return lowest, highest
-    step = 1 if kind == "count" else 0.1
-    return max(lowest, min(values) - step), min(highest, max(values) + step)
+    if kind == "signed":
+        return max(lowest, min(values) - 0.1), min(highest, max(values) + 0.1)
+    # Counts have a long right tail, so the high value lies twice as far out as the highest seen.
+    return max(lowest, min(values) - 1), 2 * max(values) - fmean(values) + 1

@@ -52,7 +52,7 @@ def _quoted(key: str, value: str, multirun: bool) -> str:
             return value
         value = value[1:-1]
     if is_path:
-        values = _paths(value) if multirun else [value]
+        values = _paths(value) if multirun and key.endswith("path") else [value]  # folders are not swept
     else:  # "Smith, Jo" is one name
         values = re.split(r",(?! )", value) if multirun else [value]
     return ",".join(QuotedString(_shielded(key, each), Quote.single).with_quotes() for each in values)

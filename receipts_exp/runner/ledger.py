@@ -6,14 +6,14 @@ import os
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 from receipts_exp.errors import CapReached, StorageError
 from receipts_exp.runner.bounds import Bounds
 from receipts_exp.runner.job import Step
 from receipts_exp.store.folder import RunFolder
-from receipts_exp.store.records import Call, Reserve, Settle
+from receipts_exp.store.records import Call, Reserve, Row, Settle
 
 FREE_DISK = 32 * 2**20
 """Bytes that must be free before a call, so that the replies in flight can be stored."""
@@ -78,6 +78,18 @@ class Ledger(History):
         with self._locks.folder():
             self.refresh(repair=True)
             yield
+
+    def check_against(self, rows: Iterable[Row], warn: Callable[[str], None]) -> None:
+        """Results that rest on calls which the journal lacks show that it has lost records."""
+        used = {step for row in rows if row.result.status != "pending" for step in row.steps}
+        lost = used - {call.reserve.step for call in self._journal.calls.values()}
+        if lost and not self._journal.calls:
+            raise StorageError(
+                f"{self._journal.path} is empty, but this run has made calls. "
+                "Restore it, or start afresh under another `name`."
+            )
+        if lost:
+            warn(f"{self._journal.path} has lost the calls behind {len(lost)} results. They count as unmade.")
 
     def decide(self, step: Step, attempts: int) -> Decision:
         """Whether the attempt after `attempts` may start now. Raises `CapReached` if it never can."""

@@ -42,9 +42,12 @@ async def run_jobs(jobs: Sequence[Job], folder: RunFolder, activity: Activity) -
 class _Scheduler:
     def __init__(self, folder: RunFolder, client: Client, activity: Activity, concurrency: int) -> None:
         self._folder, self._activity = folder, activity
-        self._caller = Caller(Ledger(folder), client, activity, concurrency)
+        rows = folder.results.read()
+        ledger = Ledger(folder)
+        ledger.check_against(rows, activity.warn)
+        self._stored = {(row.group, row.sample): hash(encode(row)) for row in rows}
+        self._caller = Caller(ledger, client, activity, concurrency)
         self._room = asyncio.Semaphore(concurrency * SAMPLES_PER_SLOT)
-        self._stored = {(row.group, row.sample): hash(encode(row)) for row in folder.results.read()}
         self.capped: CapReached | None = None
 
     async def run(self, jobs: Sequence[Job]) -> None:

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from pydantic import BaseModel
 
-from receipts_exp.schemas import parse_as, strict_object
+from receipts_exp.schemas import parse_as
 from receipts_exp.task import Rejected
-from receipts_exp.tasks.poems.excerpt import Excerpt, Size
+from receipts_exp.tasks.poems.excerpt import Excerpt
 from receipts_exp.tasks.poems.snippets import Snippet
 
 
@@ -39,14 +38,6 @@ class Poem:
     @property
     def verified(self) -> bool:
         return bool(self.lines) and not self.unknown_ids
-
-
-def answer_schema(size: Size | None) -> dict[str, Any]:
-    """The strict JSON schema of an answer; with a size, one that bounds the number of Lines."""
-    text = {"type": "string"}
-    line = strict_object(id=text, note=text, callbacks={"type": "array", "items": text})
-    bounds = {"minItems": size.fewest, "maxItems": size.most} if size else {}
-    return strict_object(lines={"type": "array", "items": line, **bounds})
 
 
 def read_picks(answer: str) -> list[Pick]:

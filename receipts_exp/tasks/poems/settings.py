@@ -14,8 +14,8 @@ from receipts_exp.tasks.poems.excerpt import FEWEST_SNIPPETS, Excerpt
 from receipts_exp.tasks.poems.material import Material, load_material
 from receipts_exp.tasks.poems.metrics import METRICS, PoemMetric
 from receipts_exp.tasks.poems.pickers import LexicalPicker, LexicalSettings, Picker
-from receipts_exp.tasks.poems.poem import answer_schema
 from receipts_exp.tasks.poems.prompt import PromptSettings, fit_prompt
+from receipts_exp.tasks.poems.schema import answer_schema
 from receipts_exp.tasks.poems.scoring import Scorer
 from receipts_exp.tasks.poems.task import PoemTask
 
@@ -29,6 +29,7 @@ class PoemSettings(Settings):
     picker: Literal["model", "lexical"]
     enforce_size: bool
     bounded_schema: bool
+    bounded_lines: bool
     lexical: LexicalSettings
     extra_metrics: tuple[str, ...]
 
@@ -45,7 +46,7 @@ class PoemSettings(Settings):
             return traits
         if self.picker == "lexical":
             return {"picker": self.picker, **traits}
-        rules = {"enforce_size": self.enforce_size, "bounded_schema": self.bounded_schema}
+        rules = self.model_dump(include={"enforce_size", "bounded_schema", "bounded_lines"})
         return {"picker": self.picker, **traits, "prompt": self.prompt.name, **rules}
 
     def material(self, setup: Setup) -> Material:
@@ -86,7 +87,7 @@ class PoemSettings(Settings):
         key = self.prompt, shown, roles, self.occasions, room
         prompt = setup.once(key, lambda: fit_prompt(self.prompt, shown, roles, self.occasions, room))
         shown = self._enough(prompt.shown, setup, thinned=prompt.every > 1)
-        schema = answer_schema(shown.size if self.bounded_schema else None)
+        schema = answer_schema(shown, bound_size=self.bounded_schema, bound_lines=self.bounded_lines)
         parts |= {
             "snippets": shown.digest,
             "prompt": digest("\0".join([digest(prompt.prefix), *prompt.tails.values()])),

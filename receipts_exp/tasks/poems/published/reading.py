@@ -19,7 +19,16 @@ from receipts_exp.tasks.poems.scoring import Scorer
 M = TypeVar("M", bound=BaseModel)
 SETTINGS_FILE = "settings.json"
 SETTINGS = (
-    *("conversation", "condition.share", "prompt", "picker", "enforce_size", "bounded_schema", "retry.times"),
+    *(
+        "conversation",
+        "condition.share",
+        "prompt",
+        "picker",
+        "enforce_size",
+        "bounded_schema",
+        "bounded_lines",
+        "retry.times",
+    ),
     *("model.name", "model.effort", "model.budget", "model.temperature", "model.seed"),
     *("model.price.input", "model.price.output"),
 )

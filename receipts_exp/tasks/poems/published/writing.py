@@ -96,7 +96,7 @@ def _trace(group: Outgoing, made: Made) -> Trace:
 
 def _line(line: Mapping[str, Any]) -> TraceLine:
     date = dt.date.fromisoformat(line["date"])
-    label = f"{'about ' if line['approximate'] else ''}{date.day} {date:%B} {date.year}"
+    label = f"{'c. ' if line['approximate'] else ''}{date.day} {date:%B} {date.year}"
     callbacks = [callback["snippet_id"] for callback in line["callbacks"]]
     return TraceLine.model_validate({**line, "date_label": label, "callbacks": callbacks})
 
