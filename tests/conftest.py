@@ -1,10 +1,16 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-ROOT = Path(__file__).parent.parent
+from tests.support.commands import ROOT, TOKEN, Receipts, closed_port
+from tests.support.endpoint import Endpoint
+from tests.support.judge import agent_and_judge
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -18,3 +24,56 @@ def shared_data():
         lacking = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         lacking("the real test data is not here; RECEIPTS_TEST_DATA names its folder")
     return folder.resolve()
+
+
+@pytest.fixture
+def endpoint():
+    server = Endpoint()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def receipts(tmp_path, monkeypatch, capsys):
+    """The command, in an empty folder, with no token, no data and no way to the real addresses."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for name in ("HF_TOKEN", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "MLFLOW_TRACKING_URI"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "no-hub"))
+    monkeypatch.setenv("RECEIPTS_DATA", str(tmp_path / "data"))
+    nowhere = f"http://127.0.0.1:{closed_port()}"
+    monkeypatch.setenv("HF_ENDPOINT", nowhere)
+    for name in ("HTTPS_PROXY", "https_proxy"):  # every default address is https
+        monkeypatch.setenv(name, nowhere)
+    command = Receipts(capsys)
+    yield command
+    for process in command.started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def with_data(receipts, shared_data, monkeypatch):
+    monkeypatch.setenv("RECEIPTS_DATA", str(shared_data))
+    return shared_data
+
+
+@pytest.fixture
+def paid(receipts, endpoint, monkeypatch):
+    """The settings for Poems from the sample chat at the loopback endpoint."""
+    monkeypatch.setenv("HF_TOKEN", TOKEN)
+    return [
+        "conversation=sample",
+        f"model.base_url={endpoint.url}",
+        "retry.waits=[0,0]",
+        "tracking.enabled=false",
+    ]
+
+
+@pytest.fixture
+def judged(receipts, endpoint, monkeypatch):
+    """The settings for BEAM's agent and judge at the loopback endpoint."""
+    monkeypatch.setenv("OPENAI_API_KEY", TOKEN)
+    endpoint.script = agent_and_judge
+    return [f"model.base_url={endpoint.url}", f"judge.base_url={endpoint.url}", "retry.waits=[0,0]"]

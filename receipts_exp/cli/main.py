@@ -1,6 +1,7 @@
 """The `receipts` command. It imports only what the chosen subcommand needs, so `--help` is quick."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -36,4 +37,7 @@ def main() -> NoReturn:
             stream, io.TextIOWrapper
         ):  # a file gets UTF-8 in any locale; a terminal, what it can show
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
-    sys.exit(execute(sys.argv[1:]))
+    gc.set_threshold(50_000)  # imports and journals make many objects and little garbage
+    code = execute(sys.argv[1:])
+    gc.freeze()  # or Python walks them all once more as it exits
+    sys.exit(code)

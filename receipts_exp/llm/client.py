@@ -133,7 +133,9 @@ class Client:
             if builder.size > heard and builder.events and builder.fault is None:
                 heard = builder.size  # only new text is progress: keep-alives and empty events are not
                 on_text(heard)
-                stall.reschedule(now() + self._timeouts.stall)
+                due = now() + self._timeouts.stall
+                if (stall.when() or 0) < due and not ending:  # with slack, since a timer a token is costly
+                    stall.reschedule(due + self._timeouts.stall / 100)
             if builder.done:
                 return None
             if builder.size > limit or max(reader.held, len(unframed or b"")) > 8 * limit:

@@ -1,9 +1,12 @@
 """Mirror a run without letting MLflow hang or break the command."""
 
+import contextlib
 import os
+import sys
 import threading
 import time
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from receipts_exp.analysis.report import Report
@@ -23,6 +26,18 @@ class Request:
     page: str | None = None
 
 
+@contextlib.contextmanager
+def _without(*libraries: str) -> Iterator[None]:
+    """MLflow loads these if it can, for 70 MB, though tracking works without them, as in mlflow-skinny."""
+    hidden = [] if sys.modules.keys() & {"mlflow", *libraries} else libraries
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]  # None makes an import fail
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
 def mirror_safely(request: Request) -> str | None:
     """Bring MLflow up to date. Gives None, or why that failed.
 
@@ -39,7 +54,7 @@ def mirror_safely(request: Request) -> str | None:
 
     def work() -> None:
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="ignore"), _without("pandas", "pyarrow"):
                 from receipts_exp.tracking.mirror import Mirror
 
                 beat()

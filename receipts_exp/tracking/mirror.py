@@ -14,7 +14,7 @@ from mlflow.entities import Run as MlflowRun
 from mlflow.tracking import MlflowClient
 
 from receipts_exp.analysis.formats import setting
-from receipts_exp.analysis.frames import CALL_COLUMNS, call_record, sample_records
+from receipts_exp.analysis.records import CALL_COLUMNS, call_record, sample_records
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.fingerprint import fingerprint

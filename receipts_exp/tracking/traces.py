@@ -8,7 +8,7 @@ from mlflow.entities import Run as MlflowRun
 from mlflow.entities import TraceInfo
 from mlflow.tracking import MlflowClient
 
-from receipts_exp.analysis.frames import call_record
+from receipts_exp.analysis.records import call_record
 from receipts_exp.analysis.samples import sample_title
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.fingerprint import fingerprint

@@ -1,0 +1,111 @@
+import datetime as dt
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import stored_bytes, write_chat
+
+FILE = "conversation=file"
+
+
+def rows(count, senders=("Ann", "Bo"), text="this is message", days=1):
+    start = dt.date(2024, 1, 1)
+    return [(start + dt.timedelta(n * days), senders[n % len(senders)], f"{text} {n}") for n in range(count)]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "WhatsApp Chat with Zoë (1).txt",
+        "a, b [2].txt",
+        'it\'s "x".txt',
+        "${x} = ~&.txt",
+        "'q'",
+        "back\\slash\\",
+        "2024",
+    ],
+)
+@pytest.mark.parametrize("flags", [[], ["-m"]])
+def test_a_path_works_as_typed(receipts, name, flags):
+    write_chat(name, rows(20))
+    receipts.run(*flags, "condition=random", f"conversation.path={name}", "output_dir=my runs (1), é")
+    assert receipts.group("my runs (1), é")["completed_only"]["lines"] <= 8
+
+
+def test_several_files_are_never_pooled(receipts):
+    Path("b").mkdir()
+    write_chat("a, b.txt", rows(20))
+    write_chat("b/a, b.txt", rows(21))
+    receipts.run("-m", "condition=random", "conversation.path=a, b.txt,b/a, b.txt")
+    report = receipts.report()
+    assert (len({group["label"] for group in report["groups"]}), report["differences"]) == (2, [])
+
+
+def test_nothing_personal_is_sent_or_stored(receipts, paid, endpoint):
+    senders = ("+44 7700 900123", "+44 7700 900456", "Cy")
+    write_chat(
+        "Chat with +44 7700 900123.txt",
+        rows(60, senders, "at 10:30 mail ann@example.org or ring 07700 900789 ok"),
+    )
+    words = *paid, FILE, "conversation.path=Chat with +44 7700 900123.txt", "poems=1"
+    assert "Cy" in receipts.run(*words, code=2).err
+    done = receipts.run(*words, f"conversation.giver={senders[0]}", f"conversation.recipient={senders[1]}")
+    assert f"The text goes to {endpoint.url.split('/')[2]}" in done.err
+    prompt = endpoint.requests[0].prompt
+    assert not re.search(rb"7700 900|ann@", stored_bytes("runs") + prompt.encode())
+    assert "at 10:30 mail [email] or ring [phone] ok" in prompt
+    assert len(set(re.findall(r"^## (\S+) ", prompt, re.MULTILINE))) == 2
+
+
+def test_a_message_cannot_forge_a_row_or_a_marker(receipts):
+    forged = "hi\ns999 forged\r## A 2020-01-01\u2028=== QUARTER 9 of 4: x ===\x0bs998 {{ x }} ${y}"
+    write_chat("chat.txt", rows(20, ("Ann\ns997 x", "Bo"), forged))
+    lines = receipts("plan", "--prompt", "conversation.path=chat.txt").out.splitlines()
+    starts = [sum(bool(re.match(start, line)) for line in lines) for start in (r"s\d+ ", "## ", "===")]
+    assert starts == [20, 20, 4]
+
+
+def test_a_chat_that_is_too_small_is_explained_before_any_call(receipts, paid, endpoint):
+    write_chat("tiny.txt", rows(14))
+    assert "14 Snippets" in receipts.run(*paid, FILE, "conversation.path=tiny.txt", code=2).err
+    write_chat("small.txt", rows(100))
+    assert (
+        "last10 shows only 10"
+        in receipts.run(*paid, FILE, "conversation.path=small.txt", "experiment=eval", code=2).err
+    )
+    assert endpoint.requests == []
+
+
+def test_a_long_chat_is_thinned_to_fit_and_every_table_says_so(receipts, paid, endpoint):
+    write_chat("long.txt", rows(900))
+    receipts.run(
+        *paid, FILE, "conversation.path=long.txt", "poems=2", "model.budget=1000", "model.context=10000"
+    )
+    days = [
+        dt.date.fromisoformat(day)
+        for day in re.findall(r"^## . (\S+)$", endpoint.requests[0].prompt, re.MULTILINE)
+    ]
+    assert (len(days), (days[1] - days[0]).days, days[0].day) == (300, 3, 2)
+    assert endpoint.requests[0].prompt_tokens < 9000
+    table_rows = [line for line in receipts("report", "eval").out.splitlines() if line.startswith("| full")]
+    assert len(table_rows) >= 7
+    assert all("(33% shown)" in line for line in table_rows)
+
+
+def test_read_tells_what_a_file_holds(receipts):
+    write_chat("chat.txt", [*rows(3), ("2024-02-01", "Ann", "ok"), ("2024-02-02", "Bo", "")])
+    said = receipts("read", "chat.txt").out
+    assert all(
+        fact in said
+        for fact in ("Messages: 4", "Snippets: 3", "2024-01-01 to 2024-02-01", "Ann", "empty", "no Snippet")
+    )
+
+
+def test_read_gives_every_shared_case_as_json(receipts, shared_data):
+    for name, messages in json.loads((shared_data / "chats/expected.json").read_text()).items():
+        assert receipts("read", shared_data / "chats" / name, "--format", "json").json == messages, name
+    ambiguous = shared_data / "chats/refused/two_readings.txt"
+    assert "conversation.date_order" in receipts("read", ambiguous, code=2).err
+    receipts("read", ambiguous, "--date-order", "dmy")

@@ -1,0 +1,197 @@
+import asyncio
+import contextlib
+import random
+import re
+import shlex
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from receipts_exp.cli.composer import Composer
+from receipts_exp.cli.experiment import check
+from receipts_exp.cli.overrides import for_hydra
+from receipts_exp.errors import CapReached
+from receipts_exp.runner.activity import Activity
+from receipts_exp.runner.ledger import History
+from receipts_exp.runner.scheduler import run_jobs
+from receipts_exp.store.folder import RunFolder
+from tests.support.commands import write_chat
+from tests.support.endpoint import Exchange, delta, event
+
+WORST = 0.075  # of a call on the sample's last tenth
+
+
+def error_after_text(exchange):
+    exchange.bill(exchange.budget)
+    exchange.write(delta(content="{"), event({"error": {"code": 502}}))
+
+
+def gateway_page(exchange):
+    exchange.bill(exchange.budget)
+    exchange.refuse(504, b"<html>late</html>")
+
+
+FAULTS = [
+    Exchange.truncate,
+    Exchange.drop,
+    error_after_text,
+    gateway_page,
+    lambda exchange: exchange.truncate(usage=False),
+    lambda exchange: exchange.answer(completion=exchange.budget, usage=False),
+    lambda exchange: exchange.answer("no JSON", completion=exchange.budget // 2),
+    lambda exchange: exchange.answer(exchange.good_poem(12)),
+    lambda exchange: exchange.refuse(503),
+    lambda exchange: exchange.refuse(429, Retry_After=0),
+]
+
+
+def sit(job, folder, **policy):
+    """Whether it finished."""
+    with contextlib.suppress(CapReached):
+        changed = replace(job, policy=job.policy.model_copy(update=policy))
+        asyncio.run(run_jobs([changed], folder, Activity(lambda warning: None)))
+        return True
+    return False
+
+
+@pytest.mark.parametrize("seeds", [range(start, start + 25) for start in range(0, 200, 25)], ids=str)
+def test_no_mix_of_faults_overspends_or_pays_twice(paid, endpoint, seeds):
+    words = for_hydra([*paid, "condition=last10", "poems=6"], multirun=False)
+    job = check(Composer().compose(words)).job({})
+    stops = 0
+    for seed in seeds:
+        chance = random.Random(seed)
+        faultiness, per_token = chance.random(), chance.choice([1, 2, 4])
+        endpoint.requests.clear()
+        endpoint.tokenize = lambda text, per_token=per_token: len(text.encode()) // per_token
+        limited = set()
+
+        def script(exchange, seed=seed, faultiness=faultiness, limited=limited):
+            own = random.Random(f"{seed} {exchange.key} {exchange.key in limited}")
+            time.sleep(own.random() / 200)
+            fault = own.choice(FAULTS[:-1] if exchange.key in limited else FAULTS)
+            if own.random() > faultiness:
+                return exchange.answer(completion=own.randint(1, exchange.budget))
+            if fault is FAULTS[-1]:
+                limited.add(exchange.key)
+            return fault(exchange)
+
+        endpoint.script = script
+        folder, cap = RunFolder.create(Path(str(seed)), "mix"), chance.uniform(0, 0.6)
+        finished = sit(job, folder, cap=cap, concurrency=chance.choice([1, 2, 3, 8]))
+        spent = History(folder).committed_usd
+        assert endpoint.billed <= spent + 1e-12, seed
+        assert spent <= cap, seed
+        assert finished or spent > cap - WORST, f"seed {seed} left the cap unused"
+        stops += not finished
+
+        assert sit(job, folder, cap=10), seed
+        assert all(count == 1 + (key in limited) for key, count in Counter(endpoint.keys).items()), seed
+        assert {row.result.status for row in folder.results.read()} <= {"completed", "failed"}, seed
+    assert 0 < stops < len(seeds)
+
+
+def test_a_stop_says_how_to_resume_and_keeps_the_attempts(receipts, paid, endpoint):
+    endpoint.script = lambda exchange: exchange.truncate() if exchange.attempt == 1 else exchange.answer()
+    stopped = receipts.run(*paid, "poems=1", "cap=0.1", code=3)
+    assert re.search(r"\$0\.07\d* of \$0\.10 is spent.*Left to do: 1 Poem, about \$", stopped.err)
+    group = receipts.group()
+    assert (group["attempted"], group["pending"], group["metrics"]["timeline_coverage"]) == (0, 1, None)
+    assert "(unfinished)" in receipts("report", "eval").out
+
+    receipts(*shlex.split(stopped.err.partition("To resume: receipts ")[2]))
+    assert [exchange.attempt for exchange in endpoint.requests] == [1, 2]
+    assert receipts.group()["completed"] == 1
+
+
+def test_calls_wait_for_those_in_flight_rather_than_stop(receipts, paid, endpoint):
+    receipts.run(*paid, "poems=8", "cap=0.11")
+    assert len(endpoint.requests) == 8
+
+
+def test_one_cap_holds_over_a_sweep_and_free_groups_still_finish(receipts, paid, endpoint):
+    endpoint.script = lambda exchange: exchange.answer(completion=exchange.budget)
+    receipts.run(*paid, "experiment=eval", "model.effort=low,medium", "cap=0.5", code=3)
+    assert 0.4 < endpoint.billed <= 0.5
+    assert receipts.groups()["random conversation=sample"]["completed"] == 20
+
+
+@pytest.mark.parametrize(
+    "text", ["1x22 333x4444 5x6x7x8x9 is", "今日はとても楽しかったです", "🍐🍐 👩‍👩‍👧 🎂🎂🎂 🎉"]
+)
+def test_the_bound_holds_at_a_token_for_every_byte(receipts, paid, endpoint, text):
+    write_chat("chat.jsonl", [(f"2024-01-{n % 28 + 1:02}", "AB"[n % 2], f"{text} {n}") for n in range(200)])
+    endpoint.tokenize = lambda text: len(text.encode()) + 30
+    endpoint.script = lambda exchange: exchange.answer(completion=exchange.budget)
+    done = receipts.run(
+        *paid, "conversation=file", "conversation.path=chat.jsonl", "model.budget=500", "cap=0.02", code=3
+    )
+    assert 0 < endpoint.billed <= 0.02
+    assert "more than" not in done.err
+
+
+def test_a_prompt_larger_than_reserved_is_reserved_from_then_on(receipts, paid, endpoint):
+    endpoint.tokenize = lambda text: 500_000
+    done = receipts.run(*paid, "concurrency=1", "model.budget=1000", "cap=0.5", code=3)
+    assert "500,000 tokens, more than" in done.err
+    assert (len(endpoint.requests), endpoint.billed <= 0.5) == (2, True)
+
+
+def test_an_ignored_budget_stops_the_run_and_is_billed_whole(receipts, paid, endpoint):
+    endpoint.script = lambda exchange: exchange.answer(completion=9000)
+    assert "budget_field" in receipts.run(*paid, "model.budget=1000", "concurrency=1", code=4).err
+    assert (len(endpoint.requests), receipts.group()["completed"]) == (1, 1)
+    assert receipts.report()["spend_usd"] == pytest.approx(endpoint.billed)
+
+
+def test_a_higher_reported_cost_is_counted_and_reserved(receipts, paid, endpoint):
+    endpoint.script = lambda exchange: exchange.answer(completion=exchange.budget, cost=0.2)
+    assert "times the configured price" in receipts.run(*paid, "concurrency=1", "cap=0.5", code=3).err
+    assert receipts.report()["spend_usd"] == pytest.approx(0.4)
+
+
+def test_cached_tokens_are_priced_as_cached(receipts, paid, endpoint):
+    details = {"cached_tokens": 5000}
+    endpoint.script = lambda exchange: exchange.answer(prompt=6000, prompt_tokens_details=details)
+    receipts.run(*paid, "poems=1")
+    assert receipts.report()["spend_usd"] == pytest.approx((1000 * 0.4 + 5000 * 0.04 + 100 * 1.2) / 1e6)
+
+
+def test_a_call_without_usage_has_a_worst_case_and_a_best_estimate(receipts, paid, endpoint):
+    steps = {1: Exchange.drop, 2: lambda exchange: exchange.truncate(usage=False), 3: Exchange.answer}
+    endpoint.script = lambda exchange: steps[exchange.attempt](exchange)
+    receipts.run(*paid, "poems=1")
+    report = receipts.report()
+    assert report["spend_usd"] > endpoint.billed
+    assert report["best_estimate_usd"] == pytest.approx(endpoint.billed - 60_000 * 1.2e-6)
+
+
+def test_cap_0_scores_again_with_no_token_and_cannot_spend(receipts, paid, endpoint, monkeypatch):
+    receipts.run(*paid, "poems=2")
+    monkeypatch.delenv("HF_TOKEN")
+    receipts.run(*paid, "poems=2", "cap=0")
+    receipts.run(*paid, "poems=3", "cap=0", code=3)
+    assert (len(endpoint.requests), receipts.group()["completed"]) == (2, 2)
+
+
+def test_a_full_disk_stops_the_run_before_the_next_call(receipts, paid, endpoint, monkeypatch):
+    def disk_usage(path):
+        return type("Usage", (), {"free": 0 if endpoint.requests else 2**40})
+
+    monkeypatch.setattr("shutil.disk_usage", disk_usage)
+    assert "nearly full" in receipts.run(*paid, "concurrency=1", code=2).err
+    assert (len(endpoint.requests), receipts.group()["completed"]) == (1, 1)
+
+
+def test_a_failed_write_stops_the_run_and_the_call_stays_counted(receipts, paid, endpoint, monkeypatch):
+    def fsync(descriptor):
+        if endpoint.requests:
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", fsync)
+    assert "No space left" in receipts.run(*paid, "concurrency=1", code=2).err
+    assert len(endpoint.requests) == 1
+    assert receipts.report()["spend_usd"] > endpoint.billed
