@@ -21,8 +21,20 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Point:
+    """An item of a list that stands out, with a list of its own."""
+
+    text: str
+    details: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Bullets:
-    items: Sequence[str]
+    items: Sequence[str | Point]
+
+    @property
+    def points(self) -> list[Point]:
+        return [item if isinstance(item, Point) else Point(item) for item in self.items]
 
 
 @dataclass(frozen=True)

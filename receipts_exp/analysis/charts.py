@@ -23,7 +23,7 @@ from receipts_exp.page import Figure, Timeline
 
 MOST_ROWS = 24
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#8a8f98"
-_COLOURS = (BLUE, ORANGE, "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#333333", GREY)  # Okabe and Ito's
+_COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333", GREY)  # Okabe and Ito's
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "font.family": "sans-serif",
@@ -182,7 +182,7 @@ def _figure(
     def svg(width: float, across: int, label_width: int) -> bytes:
         labels = [_wrapped(label, label_width) for label in (rows or [])[:MOST_ROWS]]
         lines = max((label.count("\n") + 1 for label in labels), default=0)
-        height = 0.6 + len(labels) * max(0.34, 0.17 * lines + 0.06) if rows else 2.0
+        height = 0.7 + len(labels) * max(0.34, 0.17 * lines + 0.06) if rows else 2.0
         down = math.ceil(panels / across)
         canvas = Canvas((width, height * down + extra_height), layout="constrained")
         for panel in range(panels):

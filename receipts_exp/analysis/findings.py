@@ -8,6 +8,7 @@ from receipts_exp.analysis.formats import amount, counted, dollars
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.analysis.tables import Named
+from receipts_exp.page import Point
 
 
 def by_pair(found: Sequence[Difference]) -> dict[Pair, list[Difference]]:
@@ -18,11 +19,8 @@ def by_pair(found: Sequence[Difference]) -> dict[Pair, list[Difference]]:
 
 
 def about_group(each: Summary, name: str) -> str:
-    task, calls = each.task, each.calls
-    text = (
-        f"{name}{each.marks} completed {each.data.count('completed')} of "
-        f"{counted(len(each.data.rows), task.noun)}"
-    )
+    task, calls, data = each.task, each.calls, each.data
+    text = f"{name}{each.marks} completed {data.count('completed')} of {counted(len(data.rows), task.noun)}"
     if task.cluster_noun:
         text += f" in {counted(each.clusters, task.cluster_noun)}"
     if not calls.calls:
@@ -33,45 +31,45 @@ def about_group(each: Summary, name: str) -> str:
     return text
 
 
-def within(report: Report) -> Iterator[str]:
+def within(report: Report) -> Iterator[Point]:
     """About a run's own pairs. A group goes by its condition alone where no other has it."""
     heads = Counter(each.group.head for each in report.groups)
     names = {e: e.group.head if heads[e.group.head] == 1 else e.group.label for e in report.groups}
     return about_pairs(report.differences, names)
 
 
-def about_pairs(found: Sequence[Difference], names: Named) -> Iterator[str]:
+def about_pairs(found: Sequence[Difference], names: Named) -> Iterator[Point]:
     """For each pair: what is real, and what is not settled."""
     for (a, b), own in by_pair(found).items():
-        lead = f"{names[a]} against {names[b]}:"
+        lead = f"{names[a]} against {names[b]}"
+        real: dict[str, Difference] = {}
+        for each in own:
+            if each.significant:
+                real.setdefault(each.metric.name, each)
+        noise = [each for each in own if each.metric.name not in real and each.verdict == "could be noise"]
         if are_the_same(a, b):
-            yield f"{lead} the very same {a.task.noun}s."
+            yield Point(f"{lead}: the very same {a.task.noun}s.")
         elif all(each.contrast.p is None for each in own):
-            yield f"{lead} too few {a.task.cluster_noun or a.task.noun}s to tell a difference from noise."
+            yield Point(
+                f"{lead}: too few {a.task.cluster_noun or a.task.noun}s to tell a difference from noise."
+            )
+        elif real:
+            details = [*map(_stated, real.values()), *_unsettled(noise)]
+            yield Point(f"{lead}: {counted(len(real), 'real difference')}.", details)
         else:
-            yield " ".join([lead, *_verdicts(own)])
+            yield Point(f"{lead}: no difference can be told from noise.", list(_unsettled(noise)))
 
 
-def _verdicts(own: Sequence[Difference]) -> Iterator[str]:
-    real: dict[str, Difference] = {}
-    for each in own:
-        if each.significant:
-            real.setdefault(each.metric.name, each)
-    noise = [each for each in own if each.metric.name not in real and each.verdict == "could be noise"]
-    if real:
-        yield (
-            f"real {'difference' if len(real) == 1 else 'differences'} in "
-            f"{'; '.join(map(_stated, real.values()))}."
-        )
-    else:
-        yield "no difference is more than noise."
-    if real and noise:
-        yield f"Could be noise: {', '.join(dict.fromkeys(each.metric.title for each in noise))}."
+def _unsettled(noise: Sequence[Difference]) -> Iterator[str]:
+    if not noise:
+        return
+    text = f"Could be noise: {', '.join(dict.fromkeys(each.metric.title for each in noise))}."
     nearest = min((each for each in noise if each.metric.main and each.needed), key=_needed, default=None)
     if nearest is not None:
-        price = f" ({dollars(nearest.needed_usd)} in all)" if nearest.needed_usd else ""
+        price = f", or {dollars(nearest.needed_usd)}," if nearest.needed_usd else ""
         more = counted(_needed(nearest), nearest.a.task.noun)
-        yield f"Nearest to settled is {_stated(nearest)}, which would take about {more} a group{price}."
+        text += f" About {more} a group{price} would settle {nearest.metric.title} ({_figures(nearest)})."
+    yield text
 
 
 def _needed(each: Difference) -> int:
@@ -79,8 +77,13 @@ def _needed(each: Difference) -> int:
 
 
 def _stated(each: Difference) -> str:
+    side = "Higher" if (each.contrast.difference or 0) > 0 else "Lower"
+    return f"{side} in {each.metric.title}: {_figures(each)}."
+
+
+def _figures(each: Difference) -> str:
     assert each.means is not None
     failures = each.a.data.count("failed") + each.b.data.count("failed")
     scope = "" if not failures else ", failures as 0" if each.over == "all" else ", completed only"
     ours, theirs = (amount(mean, each.metric) for mean in each.means)
-    return f"{each.metric.title} ({ours} against {theirs}{scope})"
+    return f"{ours} against {theirs}{scope}"

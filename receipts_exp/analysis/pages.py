@@ -142,8 +142,7 @@ def _differences(found: Sequence[Difference], groups: Named, depth: Depth) -> It
 
         yield from charts.differences(found, groups)
     for (a, b), own in findings.by_pair(found).items():
-        yield Heading(f"{groups[a]}{a.marks} minus {groups[b]}{b.marks}", 3)
-        yield tables.contrasts(own)
+        yield Fold(f"{groups[a]}{a.marks} minus {groups[b]}{b.marks}", [tables.contrasts(own)])
 
 
 def _own_sections(groups: Named, depth: Depth) -> Iterator[Block]:

@@ -29,8 +29,9 @@ def _parts(page: Iterable[Block]) -> Iterator[str]:
                 yield "\n".join(f"    {line}" for line in printable(text).split("\n"))
             case Text(text, style):
                 yield f"> **Warning:** {escape(text)}" if style == "warning" else escape(text)
-            case Bullets(items):
-                yield "\n".join(f"- {escape(item)}" for item in items)
+            case Bullets():
+                points = (map(escape, (point.text, *point.details)) for point in block.points)
+                yield "\n".join("- " + "\n  - ".join(lines) for lines in points)
             case Table(columns, rows):
                 yield _table(columns, rows)
             case Quote(text, source, remarks):

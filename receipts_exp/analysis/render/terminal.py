@@ -39,11 +39,12 @@ def _print(console: Console, block: Block) -> None:
             indented(text, 4)
         case Text(text, style):
             indented(("Warning: " if style == "warning" else "") + printable_line(text), 0, _STYLES[style])
-        case Bullets(items):
-            for item in items:
-                line = Grid.grid(padding=(0, 1))
-                line.add_row("•", Styled(printable_line(item)))
-                console.print(line)
+        case Bullets():
+            for point in block.points:
+                for mark, text in (("•", point.text), *(("  -", detail) for detail in point.details)):
+                    line = Grid.grid(padding=(0, 1))
+                    line.add_row(mark, Styled(printable_line(text), overflow="fold"))
+                    console.print(line)
         case Table(columns, rows):
             grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
             for column in columns:

@@ -42,7 +42,7 @@ class PoemView(View):
         rows = []
         for group in groups:
             facts, figures = group.facts, self.figures(group)
-            picker = _PICKERS.get(facts["picker"], f"{facts['picker']} code, no language model")
+            picker = _PICKERS.get(facts["picker"], f"code ({facts['picker']}), no language model")
             read = f"{facts['messages_read']:,} ({figures['share_shown']:.0%})", f"{facts['snippets_read']:,}"
             shares = (figures[f"overlap_{kind}_occasion"] for kind in ("same", "other"))
             rows.append([group.label, picker, *read, *("–" if s is None else f"{s:.0%}" for s in shares)])
