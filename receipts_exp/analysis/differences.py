@@ -106,5 +106,6 @@ def _to_settle(each: Measured, adjusted_p: float | None, tests: int) -> dict[str
         return {"needed": None, "needed_usd": None}
     # Not every sample attempted gives a value, and what is unsettled takes more than there are.
     sides = list(zip((each.a, each.b), each.counts, strict=True))
-    needed = max(round(max(needed, count + 1) * side.attempted / count) for side, count in sides)
+    sizes = [(side.attempted, each.contrast.clusters or count) for side, count in sides]
+    needed = max(round(max(needed, units + 1) * attempted / units) for attempted, units in sizes)
     return {"needed": needed, "needed_usd": sum(needed * (side.usd_per("all") or 0) for side, _ in sides)}

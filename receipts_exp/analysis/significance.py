@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
@@ -29,7 +29,8 @@ class Contrast:
     high: float | None = None
     p: float | None = None
     unit_variance: float = 0.0
-    """The variance of the difference, were there one sample in each group."""
+    """The variance of the difference, were there one sample in each group, or one cluster."""
+    clusters: int | None = None
 
 
 def independent(a: Sequence[float], b: Sequence[float], kind: str) -> Contrast:
@@ -62,7 +63,7 @@ def paired(a: Sequence[float], b: Sequence[float], clusters: Sequence[Hashable])
         bounds = estimate(gaps, "signed" if abs(difference) <= 1 else "count", clusters)
         return Contrast(difference, bounds.low, bounds.high, 0.5 ** (units - 1) if difference else 1.0)
     error = max(standard_error(gaps), clustered_error(gaps, clusters))
-    return _student(difference, error, units - 1, error**2 * len(gaps))
+    return replace(_student(difference, error, units - 1, error**2 * units), clusters=units)
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
@@ -76,12 +77,12 @@ def holm(p_values: Sequence[float | None]) -> list[float | None]:
 
 
 def samples_needed(contrast: Contrast, comparisons: int) -> int | None:
-    """Samples in each group for an 80% chance to settle a difference of this size, among as many tests."""
+    """Samples in each group, or clusters, for an 80% chance to settle a difference of this size."""
     if not contrast.difference or not contrast.unit_variance:
         return None
     strict = float(special.ndtri(1 - ALPHA / 2 / comparisons))
     normal = (strict + float(special.ndtri(POWER))) ** 2 * contrast.unit_variance / contrast.difference**2
-    return math.ceil(normal + strict**2 / 4)  # Guenther's allowance for t in place of z
+    return math.ceil(normal + strict**2 / (2 if contrast.clusters else 4))  # Guenther's allowance for t
 
 
 def _tidy(difference: float) -> float:

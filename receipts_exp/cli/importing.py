@@ -4,7 +4,7 @@ import argparse
 import json
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,22 +14,20 @@ from receipts_exp.analysis.render.terminal import print_page
 from receipts_exp.cli.composer import Composer
 from receipts_exp.cli.derived import conclude
 from receipts_exp.cli.experiment import Experiment, check
+from receipts_exp.cli.imported_calls import journal_lines
 from receipts_exp.cli.overrides import for_hydra, key_of
 from receipts_exp.cli.printing import say, warn
 from receipts_exp.cli.provenance import stored_config
 from receipts_exp.errors import InputError
 from receipts_exp.fingerprint import fingerprint
 from receipts_exp.llm.answer import json_answer
-from receipts_exp.llm.settings import ModelSettings
-from receipts_exp.store import journal, results
+from receipts_exp.store import results
 from receipts_exp.store.files import replace_file, writing
 from receipts_exp.store.folder import MARKER, RunFolder
-from receipts_exp.store.records import Group, Reserve, Row, Settle
-from receipts_exp.task import Result
+from receipts_exp.store.records import Group, Row
 from receipts_exp.tasks.poems.conditions import Baseline
 from receipts_exp.tasks.poems.published import CREDIT
 from receipts_exp.tasks.poems.published.reading import SETTINGS, TraceGroup, read_traces, score_trace
-from receipts_exp.tasks.poems.published.traces import Trace
 from receipts_exp.tasks.poems.scoring import without_text
 from receipts_exp.tasks.poems.settings import PoemSettings
 
@@ -159,7 +157,9 @@ def _import_group(
     rows, calls = [], list[bytes]()
     for index, (trace, result) in sorted(scored.items()):
         step = f"{id}/{index}/reply"
-        calls += _records(id, step, trace, result, experiment.models["model"], "model" in traits, no_text)
+        calls += journal_lines(
+            id, step, trace, result, experiment.models["model"], "model" in traits, no_text
+        )
         result = replace(result, detail=without_text(result.detail)) if no_text else result
         rows.append(Row(id, str(index), result, (step,) if trace.attempts else ()))
     price = experiment.models["model"].price.model_dump(include={"input", "output"})
@@ -174,50 +174,3 @@ def _known_traits(experiment: Experiment, given: set[str], paid: bool) -> dict[s
         if given & {"model", "model.name" if key == "model" else f"model.{key}"}:
             traits[key] = value
     return traits
-
-
-def _records(
-    group: str, step: str, trace: Trace, result: Result, model: ModelSettings, named: bool, no_text: bool
-) -> Iterator[bytes]:
-    at = trace.started_at.timestamp() if trace.started_at else 0.0
-    for number, attempt in enumerate(trace.attempts, 1):
-        call, usage, last = fingerprint({step: number}), attempt.usage, number == len(trace.attempts)
-        input_rate, output_rate = model.price.rates(usage.prompt_tokens if usage else 0)
-        yield journal.encode(
-            Reserve(
-                call=call,
-                group=group,
-                sample=str(trace.index),
-                stage="poem",
-                step=step,
-                attempt=number,
-                request="imported",
-                prefix=group,
-                model=model.name if named else "not recorded",
-                prompt_estimate=0,
-                prompt_most=0,
-                prompt_bound=0,
-                budget=model.budget,
-                input_rate=input_rate,
-                output_rate=output_rate,
-                usd=attempt.cost_usd,
-                process="imported",
-                at=round(at, 3),
-            )
-        )
-        at += attempt.seconds
-        reason, message = (attempt.error.reason, attempt.error.message) if attempt.error else (None, None)
-        if last and reason is None:  # scoring it anew may have rejected it
-            reason, message = result.reason if result.status == "failed" else None, result.message
-        settle = Settle(
-            call=call,
-            outcome=reason or "ok",
-            error=message,
-            usd=attempt.cost_usd,
-            cost_kind="estimate" if attempt.cost_kind == "estimate" else "usage" if usage else "free",
-            **(usage.model_dump() if usage else {}),
-            finish_reason=attempt.finish_reason,
-            seconds=attempt.seconds,
-            at=round(at, 3),
-        )
-        yield journal.encode(settle, trace.answer or "" if last and not no_text else "")

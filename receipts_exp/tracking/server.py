@@ -51,6 +51,7 @@ def serve_ui(uri: str, port: int) -> NoReturn:
         **ENVIRONMENT,
         "MLFLOW_BACKEND_STORE_URI": uri,
         "MLFLOW_LOGGING_LEVEL": "WARNING",
+        "PYTHONWARNINGS": "ignore",
     }
     os.execve(
         sys.executable, [sys.executable, *command, "--uvicorn-opts", "--log-level warning"], environment
