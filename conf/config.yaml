@@ -20,7 +20,7 @@ retry:
   rate_limit_wait: 300 # seconds of unbroken rate limiting before the run stops
 timeout: # seconds
   connect: 30
-  stall: 300 # with no new text; keep-alives do not count
+  stall: 600 # with no new text, keep-alives or not; some models reason in silence
   total: 1800
 
 tracking:

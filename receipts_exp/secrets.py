@@ -1,5 +1,6 @@
 """Keep tokens out of everything that is stored or shown."""
 
+import base64
 import json
 import re
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
@@ -21,6 +22,8 @@ def remember_url(url: str) -> None:
     """Mask the credentials and query values of an address, wherever they turn up."""
     parts = urlsplit(url)
     credential = parts.password or parts.username or ""
+    basic = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode()).decode()
+    remember(basic if credential else "")  # as the Authorization header spells it
     for secret in (credential, unquote(credential), *(value for _, value in parse_qsl(parts.query))):
         remember(secret)
 

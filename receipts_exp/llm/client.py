@@ -86,7 +86,7 @@ class Client:
         self, model: ModelSettings, request: httpx.Request, on_text: Callable[[int], None]
     ) -> Reply:
         """Stream the reply. `on_text` hears the characters so far, first when the model starts."""
-        builder, broken = ReplyBuilder(), None
+        builder, broken, response = ReplyBuilder(), None, None
         try:
             async with (
                 asyncio.timeout(self._timeouts.total) as total,
@@ -110,7 +110,9 @@ class Client:
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             broken = Fault("unreachable", f"No connection: {_words(error)}", free=True)
         except (httpx.HTTPError, OSError) as error:
-            broken = broken or Fault("network", f"The connection broke: {_words(error)}")
+            broken = broken or Fault(
+                "network", f"The connection broke: {_words(error)}", no_response=response is None
+            )
         return builder.build(broken)
 
     async def _read(
@@ -147,10 +149,11 @@ class Client:
             unframed = None
             builder.add(data)
         if unframed is not None and (body := bytes(unframed).strip()) and not body.startswith(b":"):
-            if not body.startswith(b"{"):
+            if body.startswith(b"{"):
+                builder.add(body)
+            if not builder.events and builder.fault is None:
                 words = faults.quote(body[:8192].decode(errors="replace"))
                 return Fault("http", f"HTTP 200, but not a chat completion: {words}", not_an_api=True)
-            builder.add(body)
         if builder.size > heard and builder.events and builder.fault is None:
             on_text(builder.size)
         return None

@@ -22,10 +22,10 @@ Kind = Literal[
 ]
 
 _WORDS = {
-    402: ("insufficient_quota", "payment_required", "billing"),
+    402: ("insufficient_quota", "payment_required", "billing", "credits"),
     429: ("rate_limit", "too_many_requests"),
-    401: ("invalid_api_key", "authentication", "unauthorized", "permission"),
-    404: ("model_not_found", "not_found"),
+    401: ("invalid_api_key", "authentication", "unauthorized", "permission", "invalid_credentials"),
+    404: ("model_not_found", "notfound"),
     400: ("context_length", "context_size", "invalid_request", "badrequest"),
     503: ("overloaded", "unavailable"),
 }
@@ -48,6 +48,7 @@ class Fault:
     retry_after: float | None = None
     not_an_api: bool = False
     """The address answered 200, but not as a chat endpoint does."""
+    no_response: bool = False
 
 
 def from_status(status: int, headers: Mapping[str, str], body: bytes) -> Fault:
@@ -70,7 +71,16 @@ def from_error(error: Any) -> Fault:
     status = next((int(code) for code in codes if re.fullmatch(r"[45][0-9][0-9]", code)), None)
     if status is None:
         labels = _labels(fields)
-        status = next((code for code, words in _WORDS.items() if any(w in labels for w in words)), 500)
+        said = re.sub(r"\W+", "_", str(fields.get("message") or error).lower())
+        status = next(
+            (
+                code
+                for text in (labels, said)
+                for code, words in _WORDS.items()
+                if any(w in text for w in words)
+            ),
+            500,
+        )
         status = 403 if _MODERATION.search(labels) else status
     return _classify(status, "Error in the stream", error, None)
 
@@ -96,7 +106,7 @@ def _classify(status: int, where: str, error: Any, retry_after: float | None) ->
     message = f"{where}: {words}"
     if "insufficient_quota" in labels:
         status = 402
-    if status == 429 or "in_flight_budget_exhausted" in labels or (status == 503 and retry_after):
+    if status == 429 or "in_flight_budget_exhausted" in labels or (status == 503 and retry_after is not None):
         return Fault("rate-limited", message, free=True, retry_after=retry_after)
     if status in (400, 403) and _MODERATION.search(f"{labels} {words.lower()}"):
         return Fault("refusal", message, free=True)

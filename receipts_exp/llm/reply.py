@@ -36,6 +36,7 @@ class ReplyBuilder:
         self.size = 0
         """Characters of text and reasoning so far."""
         self.events = 0
+        """Those that carried a part of the reply, even an empty one."""
         self.done = False
 
     def add(self, data: bytes) -> None:
@@ -68,7 +69,6 @@ class ReplyBuilder:
         error = event.get("error")
         if choices := event.get("choices"):
             choice = choices[0]
-            self.events += 1
             delta = choice.get("delta") or choice.get("message") or {}
             for part, piece in (
                 (self._reasoning, delta.get("reasoning_content") or delta.get("reasoning")),
@@ -84,6 +84,7 @@ class ReplyBuilder:
                 error = error or "the reply ended with finish_reason `error`"
             elif finish:
                 self.finish_reason = self.finish_reason or str(finish)
+            self.events += not error
         if (reported := event.get("usage")) and (usage := _read_usage(reported)):
             self._usage = usage
             if self.finish_reason or error or self.fault or not choices:
@@ -100,15 +101,17 @@ class ReplyBuilder:
             fault = Fault(
                 "refusal", f"The model declined: {faults.quote(_join(self._refusal) or 'filtered')}"
             )
-        if fault is not None and fault.free and self.size:
+        # Once a reply has begun, the model may have reasoned unseen. A rate limit comes before that.
+        if fault and fault.free and (self.size or (self.events and fault.kind != "rate-limited")):
             fault = replace(fault, free=False)
         ended = self.finish_reason is not None or self.fault is not None
+        believable = self._usage is not None and bool(self._usage.completion or not self.size)
         return Reply(
             text=_join(self._text),
             reasoning=_join(self._reasoning),
             finish_reason=self.finish_reason and faults.quote(self.finish_reason),
             usage=self._usage,
-            usage_is_final=ended and self._usage_at == self.size,
+            usage_is_final=ended and believable and self._usage_at == self.size,
             model=faults.quote(str(self._model)) if self._model else None,
             fault=fault,
         )

@@ -10,7 +10,6 @@ from receipts_exp.errors import Interrupted
 
 class Activity:
     def __init__(self, warn: Callable[[str], None]) -> None:
-        self.started = time.time()
         self.total = self.done = self.failed = self.pending = 0
         self.in_flight = 0
         self.characters = 0

@@ -35,8 +35,8 @@ def replay(request: Request, settle: Settle, text: Callable[[], str], parse: Cal
     return read_answer(request, text(), parse)
 
 
-def next_turn(failed: Sequence[Call], policy: Policy, started: float) -> Turn | None:
-    """The attempt that follows these failed ones, if any. `started` is when this command began."""
+def next_turn(failed: Sequence[Call], policy: Policy, redo_round: int) -> Turn | None:
+    """The attempt that follows these failed ones, if any. New rounds open up to `redo_round`."""
     allowed = policy.retry.times + 1
     if not failed:
         return Turn(1, 0, allowed, 0)
@@ -45,6 +45,6 @@ def next_turn(failed: Sequence[Call], policy: Policy, started: float) -> Turn | 
     used = sum(call.reserve.round == current for call in failed)
     if used < allowed and last.outcome != "refusal":
         return Turn(len(failed) + 1, current, allowed - used, last.at + policy.retry.wait(used))
-    if policy.redo_failed and last.at < started:
+    if current < redo_round:
         return Turn(len(failed) + 1, current + 1, allowed, 0)
     return None

@@ -15,11 +15,10 @@ _MARGIN = 1.01  # providers of one model differ a little in their chat templates
 
 @dataclass
 class _Excess:
-    """How far one model's bills have gone past what bytes and listed prices allow."""
+    """How far one model's prompts have gone past a token for each byte."""
 
     ratio: float = 1.0
     tokens: int = 0
-    markup: float = 1.0
 
 
 class Bounds:
@@ -28,11 +27,18 @@ class Bounds:
     def __init__(self) -> None:
         self._counted: dict[str, int] = {}
         self._excess: dict[str, _Excess] = defaultdict(_Excess)
+        # These two are keyed by the settings that cure them, so a cure makes them lapse.
+        self._markup: dict[tuple[str, float, float], float] = {}
+        self._overrun: dict[tuple[str, str], int] = {}
 
     def learn(self, reserve: Reserve, settle: Settle) -> None:
         excess = self._excess[reserve.model]
-        if settle.cost_kind == "usage":  # the latest, since the user may have corrected the prices
-            excess.markup = settle.markup
+        priced, asked = (
+            (reserve.model, reserve.input_rate, reserve.output_rate),
+            (reserve.model, reserve.budget_field),
+        )
+        self._markup[priced] = max(self._markup.get(priced, 1), settle.markup)
+        self._overrun[asked] = max(self._overrun.get(asked, 0), settle.overrun_tokens or 0)
         if not settle.prompt_tokens or settle.prompt_cut or not reserve.prompt_most:
             return
         self._counted[reserve.prefix] = max(self._counted.get(reserve.prefix, 0), settle.prompt_tokens)
@@ -51,5 +57,7 @@ class Bounds:
 
     def usd(self, step: Step, more_prompt: int = 0) -> float:
         """The step's worst case, at the highest price that could apply."""
-        worst = step.model.price.worst(self.prompt(step) + more_prompt, step.model.budget + BUDGET_SLACK)
-        return worst * self._excess[step.model.name].markup
+        model = step.model
+        completion = max(model.budget + BUDGET_SLACK, self._overrun.get((model.name, model.budget_field), 0))
+        markup = self._markup.get((model.name, *model.price.rates(step.tokens.likely)), 1)
+        return model.price.worst(self.prompt(step) + more_prompt, completion) * markup

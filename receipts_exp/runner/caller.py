@@ -3,9 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 
 import httpx
 
@@ -15,6 +13,7 @@ from receipts_exp.llm.faults import Fault
 from receipts_exp.llm.reply import Reply
 from receipts_exp.runner.activity import Activity
 from receipts_exp.runner.attempts import Turn, read_answer
+from receipts_exp.runner.health import Health
 from receipts_exp.runner.job import Step
 from receipts_exp.runner.ledger import Decision, Ledger
 from receipts_exp.runner.settlement import broken_promise, failure, settlement, surprises
@@ -23,7 +22,6 @@ from receipts_exp.store.records import Reserve
 from receipts_exp.task import Rejected
 
 _POLL = 0.1  # seconds between looks at what other processes have written
-_STRANGE_PAGES = 3  # from an address that never streamed, this many show that it is no API
 
 
 class Caller:
@@ -36,7 +34,7 @@ class Caller:
         self._gates = Gates(activity)
         self._throttle = Throttle(activity, self._slots)
         self._settled = asyncio.Event()
-        self._strange: Counter[object] = Counter()
+        self._healths: dict[object, Health] = {}
         self._names: dict[object, str] = {}
         self._show_money()
 
@@ -51,9 +49,10 @@ class Caller:
             ):
                 admitted = await self._admit(step, turn)
                 if not isinstance(admitted, str):
-                    fault = await self._call(step, *admitted, parse)
+                    fault = await self._call(step, turn, *admitted, parse)
                     unreachable = unreachable + 1 if fault and fault.kind == "unreachable" else 0
-                    self._react(step, fault, unreachable)
+                    if fault is not None:
+                        self._react(step, fault, unreachable)
             if admitted == "taken":
                 await self._next_settlement("the same call, made elsewhere")
             elif unreachable:
@@ -75,7 +74,7 @@ class Caller:
             await self._next_settlement("room under the cap")
 
     async def _call(
-        self, step: Step, reserve: Reserve, request: httpx.Request, parse: Callable[[str], object]
+        self, step: Step, turn: Turn, reserve: Reserve, request: httpx.Request, parse: Callable[[str], object]
     ) -> Fault | None:
         heard, first_token_at = 0, None
 
@@ -85,13 +84,18 @@ class Caller:
                 first_token_at = time.time() if size else None
                 self._gates.open(_endpoint(step))
                 self._gates.open(step.prefix)
+                if size:
+                    self._health(step).streamed()
+                    self._throttle.served()
             self.activity.characters += size - heard
             heard = size
 
         self.activity.in_flight += 1
         self._show_money()
         try:
-            reply = self._doubt_address(step, await self._client.send(step.model, request, on_text))
+            reply = self._health(step).review(
+                step, turn, await self._client.send(step.model, request, on_text)
+            )
         finally:
             self.activity.in_flight -= 1
         rejected = failure(step, reply)
@@ -132,32 +136,21 @@ class Caller:
             )
         if reason := broken_promise(reserve, settle, step.model.host):
             self.activity.stop(EndpointError(reason))
+            if not isinstance(self.activity.stopped_by, EndpointError):  # then it would go untold
+                self.activity.warn(reason, once="promise")
 
-    def _doubt_address(self, step: Step, reply: Reply) -> Reply:
-        """A web page can be a gateway's hiccup, but nothing else from the start is a wrong address."""
-        if reply.fault is None or not reply.fault.not_an_api or self._gates.is_open(_endpoint(step)):
-            return reply
-        self._strange[_endpoint(step)] += 1
-        if self._strange[_endpoint(step)] < _STRANGE_PAGES:
-            return reply
-        message = f"{reply.fault.message}\nSet `base_url` to the address of the API, which often ends in /v1."
-        return replace(reply, fault=replace(reply.fault, kind="refused", message=message))
+    def _health(self, step: Step) -> Health:
+        return self._healths.setdefault(_endpoint(step), Health(step.model.host, self.activity.warn))
 
-    def _react(self, step: Step, fault: Fault | None, unreachable: int) -> None:
+    def _react(self, step: Step, fault: Fault, unreachable: int) -> None:
         """Stop the run, if the fault calls for it, before the gates let another call through."""
-        host, retry = step.model.host, step.job.policy.retry
-        if fault is None:
-            self._throttle.served()
-        elif fault.kind == "rate-limited":
-            try:
-                self._throttle.limited(fault, host, retry.rate_limit_wait)
-            except EndpointError as error:
-                self.activity.stop(error)
-        elif fault.kind == "refused":
-            self.activity.stop(EndpointError(f"{host} refused the call. {fault.message}"))
-        elif unreachable and (unreachable > retry.times or not self._gates.is_open(_endpoint(step))):
-            cure = "Check the model's `base_url`, the network, and that the server is running."
-            self.activity.stop(EndpointError(f"{host} cannot be reached. {fault.message}\n{cure}"))
+        retry = step.job.policy.retry
+        if fault.kind == "rate-limited":
+            reason = self._throttle.limited(fault, step.model.host, retry.rate_limit_wait)
+        else:
+            reason = self._health(step).why_stop(fault, tries_left=unreachable <= retry.times)
+        if reason:
+            self.activity.stop(EndpointError(reason))
 
     async def _next_settlement(self, why: str) -> None:
         with self.activity.waiting(why), contextlib.suppress(TimeoutError):

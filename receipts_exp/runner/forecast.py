@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,6 +27,7 @@ class Forecast:
     expected_usd: float = 0.0
     worst_usd: float = 0.0
     """Every attempt used, each at what would be reserved for it now."""
+    largest_prompt_tokens: int = 0
     largest_usd: float = 0.0
     """The largest reservation."""
     from_history: bool = False
@@ -52,7 +52,7 @@ class _DryModel(JournalledModel):
     """Notes each request that the journal cannot answer."""
 
     def __init__(self, job: Job, sample: str, history: History) -> None:
-        super().__init__(job, sample, history, time.time())
+        super().__init__(job, sample, history)
         self.wanted: list[tuple[Step, Turn]] = []
 
     async def _attempt(self, step: Step, turn: Turn, parse: Callable[[str], object]) -> str:
@@ -117,6 +117,7 @@ def _add(total: Forecast, step: Step, turn: Turn, habits: dict[object, _Habit]) 
     total.calls_left += 1
     total.calls_at_most += turn.left
     total.prompt_tokens += prompt
+    total.largest_prompt_tokens = max(total.largest_prompt_tokens, prompt)
     total.expected_usd += usd * min(habit.attempts, turn.left)
 
 

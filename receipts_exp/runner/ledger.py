@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Literal
 
 from receipts_exp.errors import CapReached, StorageError
+from receipts_exp.runner.attempts import next_turn
 from receipts_exp.runner.bounds import Bounds
-from receipts_exp.runner.job import Step
+from receipts_exp.runner.job import Job, Step
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.records import Call, Reserve, Row, Settle
 
@@ -31,6 +32,7 @@ class History:
         self.open: dict[str, Reserve] = {}
         """Reservations with no settlement, whether their process lives or not."""
         self._attempts: dict[tuple[str, str], list[Call]] = defaultdict(list)
+        self._redo_rounds: dict[Job, int] = {}
         self.refresh()
 
     def refresh(self, *, repair: bool = False) -> None:
@@ -40,6 +42,25 @@ class History:
     def attempts(self, step: Step) -> list[Call]:
         """The step's calls that used an attempt. Replies to another request under its key do not count."""
         return list(self._attempts.get((step.key, step.hash), ()))
+
+    def redo_round(self, job: Job) -> int:
+        """The round that `redo_failed` brings the job's failures up to; 0 without it.
+
+        It is one past the round that all of them have finished, so a redo that was cut short is
+        completed, not begun again.
+        """
+        if job.policy.redo_failed and job not in self._redo_rounds:
+            planned = set(job.task.spec.samples)
+            own = (calls for calls in self._attempts.values() if calls[-1].reserve.group == job.id)
+            done = (
+                calls[-1].reserve.round - (next_turn(calls, job.policy, 0) is not None)
+                for calls in own
+                if calls[-1].reserve.sample in planned
+                and calls[-1].settle
+                and calls[-1].settle.outcome != "ok"
+            )
+            self._redo_rounds[job] = 1 + min((max(round, 0) for round in done), default=0)
+        return self._redo_rounds.get(job, 0)
 
     def text(self, call: Call) -> str:
         assert self.journal is not None
@@ -130,6 +151,7 @@ class Ledger(History):
             prompt_most=step.tokens.most,
             prompt_bound=self.bounds.prompt(step),
             budget=step.model.budget,
+            budget_field=step.model.budget_field,
             input_rate=input_rate,
             output_rate=output_rate,
             usd=self.bounds.usd(step),
@@ -141,8 +163,11 @@ class Ledger(History):
         return record
 
     def settle(self, record: Settle, text: str, reasoning: str) -> None:
-        with self.locked():
-            self._journal.append(record, text, reasoning)
+        with self._locks.folder():
+            try:
+                self.refresh(repair=True)
+            finally:  # damage that has appeared elsewhere in the file must not cost this reply
+                self._journal.append(record, text, reasoning)
             self._take(record)
 
     @property

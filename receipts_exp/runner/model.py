@@ -18,14 +18,16 @@ T = TypeVar("T")
 class JournalledModel(ABC):
     """What one sample asks. A subclass says what to do where the journal has no answer."""
 
-    def __init__(self, job: Job, sample: str, history: History, started: float) -> None:
-        self._job, self._sample, self._history, self._started = job, sample, history, started
+    def __init__(self, job: Job, sample: str, history: History) -> None:
+        self._job, self._sample, self._history = job, sample, history
         self.steps: list[str] = []
 
     async def ask(self, request: Request, parse: Callable[[str], T]) -> T:
         step = Step(self._job, self._sample, request)
         self.steps.append(step.key)
         seen, rejected = 0, None
+        # Only what had been tried before can be redone.
+        redo_round = self._history.redo_round(self._job) * bool(self._history.attempts(step))
         while True:
             attempts = self._history.attempts(step)
             for call in attempts[seen:]:
@@ -35,7 +37,7 @@ class JournalledModel(ABC):
                 except Rejected as error:
                     rejected = error
             seen = len(attempts)
-            turn = next_turn(attempts, self._job.policy, self._started)
+            turn = next_turn(attempts, self._job.policy, redo_round)
             if turn is None:
                 assert rejected is not None
                 raise rejected
@@ -50,7 +52,7 @@ class JournalledModel(ABC):
 
 class PayingModel(JournalledModel):
     def __init__(self, job: Job, sample: str, caller: Caller, priority: int) -> None:
-        super().__init__(job, sample, caller.ledger, caller.activity.started)
+        super().__init__(job, sample, caller.ledger)
         self._caller, self._priority = caller, priority
 
     async def _attempt(self, step: Step, turn: Turn, parse: Callable[[str], object]) -> None:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 
-from receipts_exp.llm.price import Usage
 from receipts_exp.llm.reply import Reply
 from receipts_exp.runner.bounds import BUDGET_SLACK
 from receipts_exp.runner.job import Step
@@ -12,13 +11,15 @@ from receipts_exp.task import Rejected
 from receipts_exp.tokens import count_tokens
 
 _NO_ATTEMPT = ("rate-limited", "unreachable", "refused", "oversize")
-_SMALLEST_CUT = 200  # tokens; a smaller shortfall is within the error of the count
+_COUNTING_ERROR = 200  # tokens, by which our own count of a text may be off
 
 
 def failure(step: Step, reply: Reply) -> Rejected | None:
     """Why a reply holds no answer to parse."""
     if reply.fault is not None:
-        return Rejected(reply.fault.kind, reply.fault.message)
+        # A rate limit that cuts a reply short has cost money, so it must not be repeated without end.
+        paid_limit = reply.fault.kind == "rate-limited" and not reply.fault.free
+        return Rejected("http" if paid_limit else reply.fault.kind, reply.fault.message)
     if reply.finish_reason == "length":
         return Rejected(
             "truncated", f"The reply was cut short by its budget of {step.model.budget:,} tokens."
@@ -37,13 +38,16 @@ def settlement(
     """A call with no final usage costs `worst_usd`, unless it was turned away unserved."""
     price, usage, now = step.model.price, reply.usage, time.time()
     outcome = rejected.reason if rejected else "ok"
-    listed = price.of(usage) if usage else 0.0
-    billed = max(listed, usage.usd or 0.0) if usage else 0.0
+    billed = max(price.of(usage), usage.usd or 0.0) if usage else 0.0
+    dearest = price.worst(usage.prompt, usage.completion) if usage else 0.0
     free = reply.fault is not None and reply.fault.free
     final = usage is not None and reply.usage_is_final
-    if outcome == "oversize":
-        streamed = count_tokens(reply.text, reply.reasoning).cautious
-        worst_usd = max(worst_usd, price.of(Usage(reserve.prompt_bound, streamed)))
+    used = usage.completion if usage else 0
+    if not final:  # then only the text itself can show that the budget was ignored
+        streamed = count_tokens(reply.text, reply.reasoning)
+        if streamed.least > reserve.budget + _COUNTING_ERROR:
+            used = max(used, streamed.cautious)
+            worst_usd = max(worst_usd, price.worst(reserve.prompt_bound, used))
     return Settle(
         call=reserve.call,
         outcome=outcome,
@@ -51,12 +55,13 @@ def settlement(
         uses_attempt=outcome not in _NO_ATTEMPT,
         usd=billed if final or free else max(billed, worst_usd),
         cost_kind="usage" if final else "free" if free else "estimate",
-        markup=billed / listed if listed and billed > listed * 1.001 else 1.0,
+        markup=billed / dearest if dearest and billed > dearest * 1.001 else 1.0,
+        overrun_tokens=used if used > reserve.budget + BUDGET_SLACK else None,
         prompt_tokens=usage.prompt if usage else None,
         completion_tokens=usage.completion if usage else None,
         reasoning_tokens=usage.reasoning if usage else None,
         cached_tokens=usage.cached if usage else None,
-        prompt_cut=usage is not None and usage.prompt < step.tokens.least - _SMALLEST_CUT,
+        prompt_cut=usage is not None and usage.prompt < step.tokens.least - _COUNTING_ERROR,
         finish_reason=reply.finish_reason,
         model=reply.model,
         seconds=round(now - reserve.at, 3),
@@ -91,8 +96,8 @@ def surprises(reserve: Reserve, settle: Settle, host: str) -> Iterator[tuple[str
 
 def broken_promise(reserve: Reserve, settle: Settle, host: str) -> str | None:
     """Why the cap cannot be kept at this endpoint, if this call shows that."""
-    if settle.outcome == "oversize" or (settle.completion_tokens or 0) > reserve.budget + BUDGET_SLACK:
-        seen = settle.error if settle.outcome == "oversize" else f"It used {settle.completion_tokens:,}."
+    if settle.outcome == "oversize" or settle.overrun_tokens:
+        seen = settle.error if settle.outcome == "oversize" else f"It used about {settle.overrun_tokens:,}."
         return (
             f"{host} ignores the budget of {reserve.budget:,} tokens, so the cap cannot hold. {seen}\n"
             "Set the model's `budget_field` to the one it reads: max_tokens or max_completion_tokens."

@@ -7,7 +7,6 @@ import itertools
 import time
 from collections.abc import AsyncIterator, Hashable
 
-from receipts_exp.errors import EndpointError
 from receipts_exp.llm.faults import Fault
 from receipts_exp.runner.activity import Activity
 
@@ -87,7 +86,7 @@ class Throttle:
     def __init__(self, activity: Activity, slots: Slots) -> None:
         self._activity, self._slots = activity, slots
         self._until = 0.0
-        self._since: float | None = None
+        self._waited = 0.0
         self._pauses = 0
 
     async def clear(self) -> None:
@@ -95,22 +94,23 @@ class Throttle:
             await self._activity.sleep(seconds, "the rate limit")
 
     def served(self) -> None:
-        self._since, self._pauses = None, 0
+        self._waited, self._pauses = 0.0, 0
         self._slots.widen()
 
-    def limited(self, fault: Fault, host: str, patience: float) -> None:
-        """Begin a pause. Raises `EndpointError` if it would make the unbroken wait pass `patience`."""
+    def limited(self, fault: Fault, host: str, patience: float) -> str | None:
+        """Begin a pause; or say why not, if the pauses since a call last streamed would pass `patience`."""
         now = time.monotonic()
-        self._since = self._since or now
         if now >= self._until:  # calls that were refused together count once
             self._pauses += 1
             self._slots.narrow()
         backoff = min(2.0 ** min(self._pauses - 1, 6), 60.0)
         seconds = backoff if fault.retry_after is None else max(fault.retry_after, backoff / 20)
-        waited = now - self._since
-        if waited + seconds > patience:
-            raise EndpointError(
-                f"{host} still limits the rate after {waited:.0f} s, and the next wait is {seconds:.0f} s. "
-                f"{fault.message}\nTry again later, or raise retry.rate_limit_wait={patience:g}."
+        longer = max(now + seconds - max(self._until, now), 0)
+        if self._waited + longer > patience:
+            return (
+                f"{host} still limits the rate after waits of {self._waited:.0f} s, and the next is "
+                f"{seconds:.0f} s. {fault.message}\nTry again later, or raise "
+                f"retry.rate_limit_wait={patience:g}."
             )
-        self._until = max(self._until, now + seconds)
+        self._until, self._waited = max(self._until, now + seconds), self._waited + longer
+        return None

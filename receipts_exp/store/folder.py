@@ -47,19 +47,21 @@ class RunFolder:
     @classmethod
     def create(cls, path: Path, name: str, uid: str | None = None) -> Self:
         """Open a run, making it first if it is new."""
+        if path.is_file():
+            raise InputError(f"{path} is a file, so it cannot hold a run. Choose another name or output_dir.")
         if not (path / MARKER).exists():
             with writing(path):
                 path.mkdir(parents=True, exist_ok=True)
             with Locks(path).folder(), writing(path):
                 if not (path / MARKER).exists():
                     (path / "calls.jsonl").touch()
-                    marker = {
-                        "format_version": FORMAT_VERSION,
-                        "name": name,
-                        "uid": uid or os.urandom(8).hex(),
-                    }
-                    replace_file(path / MARKER, json.dumps(marker, indent=2) + "\n")
+                    _write_marker(path, name, uid or os.urandom(8).hex())
         return cls(path)
+
+    def rename(self, name: str) -> None:
+        if name != self.name:
+            self.name = name
+            _write_marker(self.path, name, self.uid)
 
     def journal(self) -> Journal:
         """A new, empty index; `read` fills it."""
@@ -98,6 +100,11 @@ class RunFolder:
         return self.path / f"experiment_config.{group.id}.yaml"
 
 
+def _write_marker(path: Path, name: str, uid: str) -> None:
+    marker = {"format_version": FORMAT_VERSION, "name": name, "uid": uid}
+    replace_file(path / MARKER, json.dumps(marker, indent=2) + "\n")
+
+
 def place(groups: Sequence[Group], existing: Sequence[Group]) -> list[Group]:
     """The groups with the labels and positions that they have, or would get, among the existing ones."""
     known = {group.id: group for group in existing}
@@ -108,7 +115,10 @@ def place(groups: Sequence[Group], existing: Sequence[Group]) -> list[Group]:
             label = f"{group.label} {group.id[:6]}" if group.label in labels else group.label
             known[group.id] = replace(group, label=label, position=len(known))
             labels.add(label)
-        placed.append(replace(group, label=known[group.id].label, position=known[group.id].position))
+        old = known[group.id]
+        # Attempts once made stay made, so the most that were ever allowed is what tables must give.
+        times = None if group.retry_times is None else max(group.retry_times, old.retry_times or 0)
+        placed.append(replace(group, label=old.label, position=old.position, retry_times=times))
     return placed
 
 

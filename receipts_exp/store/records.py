@@ -32,6 +32,7 @@ class Reserve:
     prompt_bound: int
     """The bound that was reserved."""
     budget: int
+    budget_field: str = ""
     input_rate: float
     output_rate: float
     """Dollars per token."""
@@ -57,7 +58,9 @@ class Settle:
     usd: float
     cost_kind: Literal["usage", "estimate", "free"]
     markup: float = 1.0
-    """What the endpoint said it billed, over what the configured prices give, if that is more."""
+    """What the endpoint said it billed, over the most that the configured prices give, if it is more."""
+    overrun_tokens: int | None = None
+    """The reply's tokens, reported or counted, if they passed the budget."""
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
     reasoning_tokens: int | None = None

@@ -195,3 +195,44 @@ def test_a_failed_write_stops_the_run_and_the_call_stays_counted(receipts, paid,
     assert "No space left" in receipts.run(*paid, "concurrency=1", code=2).err
     assert len(endpoint.requests) == 1
     assert receipts.report()["spend_usd"] > endpoint.billed
+
+
+def test_a_higher_cost_is_not_forgotten_after_a_cheap_call(receipts, paid, endpoint):
+    endpoint.script = lambda e: e.answer(completion=e.budget, cost=0.22 if int(e.sample) % 2 == 0 else None)
+    receipts.run(*paid, "concurrency=1", "cap=0.46", code=3)
+    assert receipts.report()["spend_usd"] <= 0.46
+
+
+def test_a_discount_that_is_not_given_does_not_inflate_reservations(receipts, paid, endpoint):
+    usage = {"prompt": 6000, "prompt_tokens_details": {"cached_tokens": 6000}, "cost": 0.00252}
+    endpoint.script = lambda exchange: exchange.answer(**usage)
+    receipts.run(*paid, "concurrency=1", "cap=0.15")
+    assert receipts.report()["spend_usd"] == pytest.approx(20 * 0.00252)
+
+
+def test_an_ignored_budget_is_remembered_until_the_field_is_changed(receipts, paid, endpoint):
+    endpoint.script = lambda exchange: exchange.answer(completion=20_000)
+    words = *paid, "condition=last10", "model.budget=500", "cap=0.04"
+    receipts.run(*words, "concurrency=1", code=4)
+    receipts.run(*words, code=3)
+    assert endpoint.billed <= 0.04
+    endpoint.script = Exchange.answer
+    receipts.run(*words, "model.budget_field=max_tokens")
+
+
+@pytest.mark.parametrize("reported", [{"usage": False}, {"completion": 0}])
+def test_an_ignored_budget_shows_in_the_text_when_usage_does_not(receipts, paid, endpoint, reported):
+    endpoint.script = lambda exchange: exchange.answer(reasoning="word " * 12_000, **reported)
+    assert "ignores the budget" in receipts.run(*paid, "model.budget=500", "concurrency=1", code=4).err
+    assert receipts.report()["spend_usd"] > 12_000 * 1.2e-6
+
+
+def test_a_redo_that_the_cap_cut_short_is_completed_not_repeated(receipts, paid, endpoint):
+    endpoint.script = Exchange.truncate
+    words = *paid, "poems=3", "concurrency=1"
+    receipts.run(*words)
+    receipts.run(*words, "redo_failed=true", "cap=1.1", code=3)
+    receipts.run(*words, "redo_failed=true")
+    assert set(Counter(exchange.sample for exchange in endpoint.requests).values()) == {6}
+    receipts.run(*words, "redo_failed=true", "poems=4")
+    assert Counter(exchange.sample for exchange in endpoint.requests) == {"0": 9, "1": 9, "2": 9, "3": 3}

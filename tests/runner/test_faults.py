@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import TOKEN, closed_port
-from tests.support.endpoint import Exchange, delta, poem
+from tests.support.endpoint import Exchange, delta, event, poem
 
 
 def first_attempt(fault):
@@ -239,3 +239,61 @@ def test_a_proxy_never_gets_text_meant_for_this_machine(receipts, paid, endpoint
     monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{closed_port()}")
     receipts.run(*paid, "poems=1")
     assert len(endpoint.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "script", [lambda exchange: None, lambda exchange: exchange.refuse(200, b'{"ok": 1}')]
+)
+def test_an_address_with_no_model_behind_it_fails_no_poem(receipts, paid, endpoint, script):
+    endpoint.script = script
+    assert "base_url" in receipts.run(*paid, "retry.waits=[5]", code=4).err
+    assert (len(endpoint.requests) <= 4, receipts.group()["failed"]) == (True, 0)
+
+
+def test_an_outage_stops_the_run_before_it_fails_everything(receipts, paid, endpoint):
+    endpoint.script = lambda e: e.answer() if e.sample == "0" else e.refuse(503, "Loading model")
+    said = receipts.run(*paid, "poems=60", "concurrency=1", code=4).err
+    assert "Warning: A call to" in said
+    assert "Loading model" in said
+    assert receipts.group()["failed"] == 8
+
+
+def test_time_spent_on_a_call_is_no_wait_for_the_rate_limit(receipts, paid, endpoint):
+    def script(exchange):
+        if len(endpoint.requests) == 2:
+            time.sleep(1)
+            return exchange.refuse(500)
+        return exchange.refuse(429, Retry_After=0.1) if len(endpoint.requests) < 4 else exchange.answer()
+
+    endpoint.script = script
+    receipts.run(*paid, "poems=1", "retry.rate_limit_wait=0.5")
+    assert receipts.group()["completed"] == 1
+
+
+@pytest.mark.parametrize(("first", "code"), [(delta(reasoning="hm"), 429), (delta(role="assistant"), 503)])
+def test_an_error_after_the_reply_began_is_a_paid_attempt(receipts, paid, endpoint, first, code):
+    endpoint.script = lambda exchange: exchange.write(first, event({"error": {"code": code}}))
+    receipts.run(*paid, "poems=1", "retry.times=0")
+    assert (len(endpoint.requests), receipts.group()["failed_calls"]) == (1, {"http": 1})
+    assert receipts.report()["spend_usd"] > 0.07
+
+
+@pytest.mark.parametrize(
+    "words", ["The maximum context length is 4096", "Invalid credentials", "Rate limit exceeded"]
+)
+def test_an_error_that_is_only_words_is_classified_by_them(receipts, paid, endpoint, words):
+    endpoint.script = lambda exchange: exchange.write(event({"error": words}))
+    assert words in receipts.run(*paid, "retry.rate_limit_wait=0", code=4).err
+    assert receipts.report()["spend_usd"] == 0
+
+
+def test_a_password_in_the_address_is_masked_as_its_header_spells_it(receipts, paid, endpoint):
+    endpoint.script = lambda exchange: exchange.refuse(401, exchange.headers["Authorization"])
+    url = endpoint.url.replace("//", "//me:password-123456@")
+    assert "Basic ***" in receipts.run(*paid, f"model.base_url={url}", code=4).err
+
+
+def test_a_table_gives_the_most_retries_that_were_allowed(receipts, paid):
+    receipts.run(*paid, "poems=1")
+    receipts.run(*paid, "poems=1", "retry.times=0")
+    assert receipts.group()["retry_times"] == 2

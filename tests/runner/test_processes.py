@@ -127,3 +127,31 @@ def test_launchers_keep_the_cap_and_the_exit_codes(receipts, paid, endpoint, lau
     assert (done.code, done.out.count("Findings")) == (0, 1)
     assert len(endpoint.keys) == len(set(endpoint.keys)) == 8
     assert [group["completed"] for group in receipts.report()["groups"]] == [4, 4]
+
+
+def test_a_closed_terminal_keeps_the_replies_in_flight(receipts, held):
+    process, release = held
+    process.send_signal(signal.SIGHUP)
+    assert any("Waiting for" in line for line in process.stderr)
+    release.set()
+    assert (finish(process).code, receipts.group()["completed"]) == (130, 2)
+
+
+def test_a_launcher_s_jobs_stop_when_the_command_is_killed(receipts, paid, endpoint):
+    release = threading.Event()
+    endpoint.script = lambda exchange: exchange.hold(release)
+    words = (
+        "-m",
+        "hydra/launcher=submitit_local",
+        "condition=full,last10",
+        "condition.share=0.5",
+        "concurrency=1",
+    )
+    process = receipts.start("run", *paid, *words)
+    wait_until(lambda: len(endpoint.requests) == 2)
+    process.kill()
+    process.wait()
+    time.sleep(1)
+    release.set()
+    wait_until(lambda: len(list(Path("runs/eval/locks").glob("launch-*/.submitit/*/*result.pkl"))) == 2)
+    assert len(endpoint.requests) == 2
