@@ -25,5 +25,5 @@ def parse_as(shape: type[M], answer: str) -> M:
         return shape.model_validate_json(answer)
     except ValidationError as error:
         fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"])) or "the answer"
+        where = ".".join(map(str, fault["loc"])) or "its top"
         raise Rejected("invalid-response", f"Not the schema, at {where}: {fault['msg']}") from error

@@ -33,13 +33,15 @@ def explain(error: ValidationError, prefix: str = "") -> str:
             faults.append(f"{key} is not set")
         elif fault["type"] == "extra_forbidden":
             faults.append(f"{key} is not a setting; remove it")
+        elif fault["type"] == "tuple_type":
+            faults.append(f"{key} must be a list, as in '{key}=[a,b]'")
         elif fault["input"] is None:
             faults.append(f"{key} needs a value: set {key}=…")
         elif isinstance(fault["input"], dict) or key.endswith(("_url", "uri", "_env")):  # may hold a secret
             faults.append(f"{key}: {message}" if key else message)
         else:
             faults.append(f"{key}={fault['input']}: {message}")
-    return "; ".join(faults)
+    return "; ".join(faults[:3]) + (f"; and {len(faults) - 3} more" if len(faults) > 3 else "")
 
 
 def resolve(path: object, key: str) -> Any:

@@ -1,6 +1,7 @@
 """The results in words."""
 
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from receipts_exp.analysis.differences import Difference, Pair, are_the_same
@@ -32,9 +33,10 @@ def about_group(each: Summary, name: str) -> str:
 
 
 def within(report: Report) -> Iterator[Point]:
-    """About a run's own pairs. A group goes by its condition alone where no other has it."""
-    heads = Counter(each.group.head for each in report.groups)
-    names = {e: e.group.head if heads[e.group.head] == 1 else e.group.label for e in report.groups}
+    """About a run's own pairs. What all labels share is said once, with the groups, and left out here."""
+    settings = {each: re.split(r" (?=[\w.]+=)", each.group.label) for each in report.groups}
+    shared = set.intersection(*(set(own[1:]) for own in settings.values())) if settings else set()
+    names = {each: " ".join(s for s in own if s not in shared) + each.marks for each, own in settings.items()}
     return about_pairs(report.differences, names)
 
 
@@ -67,7 +69,11 @@ def _unsettled(noise: Sequence[Difference]) -> Iterator[str]:
     nearest = min((each for each in noise if each.metric.main and each.needed), key=_needed, default=None)
     if nearest is not None:
         price = f", or {dollars(nearest.needed_usd)}," if nearest.needed_usd else ""
-        more = counted(_needed(nearest), nearest.a.task.noun)
+        task = nearest.a.task
+        more = counted(_needed(nearest), task.noun)
+        if task.cluster_noun:  # more samples of the same clusters would settle nothing
+            clusters = round(_needed(nearest) * nearest.a.clusters / nearest.a.attempted)
+            more = f"{counted(clusters, task.cluster_noun)} ({more})"
         text += f" About {more} a group{price} would settle {nearest.metric.title} ({_figures(nearest)})."
     yield text
 

@@ -71,6 +71,9 @@ class Report:
             for a, b in self.pairs
             if are_the_same(a, b)
         ]
+        known = {each.group.id for each in self.groups}
+        if lost := sum(call.reserve.group not in known for call in self.run.journal.calls.values()):
+            found.append(f"{lost} calls are in no group here. Their run command, with cap=0, rebuilds it.")
         if len(self.comparable) > 1:
             found.append(
                 "These groups are on different Conversations or data. Only those on the same are compared."

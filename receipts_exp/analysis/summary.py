@@ -14,6 +14,7 @@ from receipts_exp.store.run import GroupData
 from receipts_exp.task import Metric, Over, TaskInfo
 
 OVER: tuple[Over, ...] = ("all", "completed")
+_ATTEMPTED = ("completed", "failed", "unjudged")
 
 
 def values_of(rows: Sequence[Row], metric: Metric) -> dict[str, float]:
@@ -67,11 +68,11 @@ class Summary:
 
     @cached_property
     def attempted(self) -> int:
-        return len(self.data.scored()) + self.data.count("unjudged")
+        return sum(map(self.data.count, _ATTEMPTED))
 
     @cached_property
     def clusters(self) -> int:
-        return len({row.result.cluster for row in self.data.scored()})
+        return len({row.result.cluster for row in self.data.rows if row.result.status in _ATTEMPTED})
 
     @cached_property
     def redone(self) -> int:

@@ -30,7 +30,6 @@ class Collected:
     folder: RunFolder | None
     """None if the run is new."""
     composer: Composer
-    overrides: list[str]
     has_launcher: bool
 
     @property
@@ -73,7 +72,7 @@ def collect(args: argparse.Namespace) -> Collected | None:
     labelled = [replace(entry, group=group) for entry, group in zip(entries.values(), placed, strict=True)]
     for note in dict.fromkeys(note for group in placed for note in group.notes):
         say(f"Note: {note}")
-    return Collected(labelled, folder, composer, overrides, sweep.has_launcher)
+    return Collected(labelled, folder, composer, sweep.has_launcher)
 
 
 def _check_one_run(experiments: list[Experiment]) -> None:

@@ -5,32 +5,36 @@ why `hydra-core` is held to 1.3.
 """
 
 import contextlib
-import difflib
-import re
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
+from hydra._internal.callbacks import Callbacks
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from hydra.types import RunMode
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.plugins import Plugins
+from hydra.errors import HydraException
+from hydra.types import HydraContext, RunMode
 from hydra.version import setbase
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from receipts_exp.cli.mistakes import explain_mistake, unknown_key
 from receipts_exp.cli.overrides import key_of
-from receipts_exp.cli.presets import CONF, presets
+from receipts_exp.cli.presets import CONF
 from receipts_exp.errors import InputError
 from receipts_exp.secrets import scrub
 
+T = TypeVar("T")
 _FAULTS = (HydraException, OmegaConfBaseException, YAMLError)
 
 
@@ -41,6 +45,13 @@ class Composed:
     values: dict[str, Any]
     choices: dict[str, str | None]
     """The option chosen in each config group."""
+    overrides: tuple[str, ...] = ()
+
+
+class _Fitted(NamedTuple):
+    config: DictConfig
+    overrides: list[str]
+    left_out: dict[str, InputError]
 
 
 @dataclass(frozen=True)
@@ -89,28 +100,46 @@ class Composer:
     def sweep(self, overrides: Sequence[str], *, multirun: bool) -> Sweep:
         """Every job of a command, its preset's own sweep included."""
         given = self._expand(overrides)
-        first = self._load(given[0])
-        if "BasicSweeper" not in first.hydra.sweeper._target_:
+        first = self._fit(given[0])
+        hydra = first.config.hydra
+        if "BasicSweeper" not in hydra.sweeper._target_:
             raise InputError(
                 "Only Hydra's basic sweeper is supported: a sweep is checked whole before it runs."
             )
-        own = [f"{key}={values}" for key, values in (first.hydra.sweeper.params or {}).items()]
-        if len(given) > 1 and not multirun and first.hydra.mode != RunMode.MULTIRUN:
+        own = [f"{key}={values}" for key, values in (hydra.sweeper.params or {}).items()]
+        if len(given) > 1 and not multirun and hydra.mode != RunMode.MULTIRUN:
             raise InputError("A value with commas is a sweep: add -m. To pass commas in one value, quote it.")
         listed = {word: job for job in given for word in job if key_of(word) == "experiment"}
         for word, job in listed.items() if len(listed) > 1 else ():
-            if self._load(job).hydra.sweeper.params:
+            if self._fit(job).config.hydra.sweeper.params:
                 raise InputError(
                     f"{word} is a sweep, so it cannot be listed with another preset. Run it alone."
                 )
         jobs = self._expand([*own, *overrides]) if own else given
-        composed = [self.compose(job, first if job == given[0] else None) for job in jobs]
-        return Sweep(composed, "BasicLauncher" not in first.hydra.launcher._target_)
+        composed, unused = [], None
+        for job in jobs:
+            fitted = first if job == given[0] else self._fit(job)
+            composed.append(self.compose(fitted.overrides, fitted.config))
+            unused = {key: error for key, error in fitted.left_out.items() if unused is None or key in unused}
+        if unused:
+            raise next(iter(unused.values()))
+        return Sweep(composed, "BasicLauncher" not in hydra.launcher._target_)
 
     def compose(self, overrides: Sequence[str], loaded: DictConfig | None = None) -> Composed:
         config = loaded or self._load(overrides)
         with self.explaining(overrides):
-            return plain(config, config.hydra.runtime.choices)
+            return replace(plain(config, config.hydra.runtime.choices), overrides=tuple(overrides))
+
+    def launch(self, function: Callable[[DictConfig], T], jobs: Sequence[Composed], folder: Path) -> list[T]:
+        """Call the function on each job's config, through the launcher. `folder` is for Hydra's own files."""
+        own = [word for word in jobs[0].overrides if key_of(word).startswith("hydra")]
+        where = f"hydra.sweep.dir={QuotedString(str(folder), Quote.single).with_quotes()}"
+        with self.explaining(jobs[0].overrides):
+            config = self.hydra.compose_config(self.name, [where, *jobs[0].overrides], RunMode.MULTIRUN)
+            context = HydraContext(self.hydra.config_loader, Callbacks(config))
+            launcher = Plugins.instance().instantiate_launcher(context, function, config)
+            batch = [[word for word in job.overrides if word not in own] for job in jobs]
+            return [returned.return_value for returned in launcher.launch(batch, initial_job_idx=0)]
 
     def defaults_for(self, job: Composed) -> Composed:
         """The task's defaults, with the job's own condition or memory."""
@@ -125,6 +154,18 @@ class Composer:
             parsed = OverridesParser.create(self.hydra.config_loader).parse_overrides(list(overrides))
             return BasicSweeper.split_arguments(parsed, None)[0]
 
+    def _fit(self, overrides: Sequence[str]) -> _Fitted:
+        """Load a job without the keys that its choices lack, as `full` lacks `condition.share`."""
+        kept, left_out = list(overrides), dict[str, InputError]()
+        while True:
+            try:
+                return _Fitted(self._load(kept), kept, left_out)
+            except InputError as error:
+                key = unknown_key(error.__cause__) or ""
+                if "." not in key or key in left_out:
+                    raise
+                kept, left_out[key] = [word for word in kept if key_of(word) != key], error
+
     def _load(self, overrides: Sequence[str]) -> DictConfig:
         with self.explaining(overrides):
             return self._config(overrides)
@@ -138,45 +179,13 @@ class Composer:
         try:
             yield
         except _FAULTS as error:
-            raise InputError(scrub(self._explain(error, overrides))) from error
+            raise InputError(scrub(explain_mistake(error, partial(self._groups_only, overrides)))) from error
 
-    def _explain(self, error: Exception, overrides: Sequence[str]) -> str:
-        text = str(error).strip()
-        if isinstance(error, OverrideParseException):
-            return f"Cannot read {error.override}. Quote a value that has spaces or signs: \"key='a value'\"."
-        if isinstance(error, MissingConfigException) and error.missing_cfg_file:
-            group, _, wanted = error.missing_cfg_file.partition("/")
-            options = [*(error.options or ()), *(presets() if group == "experiment" else ())]
-            if group == "hydra" and "launcher" in wanted:
-                return f"Hydra has no {wanted}. Install the `joblib` or `submitit` extra of receipts-exp."
-            if options:
-                allowed = ", ".join(sorted({option for option in options if not option.startswith("_")}))
-                return f"{group}={wanted} does not exist. Choose from: {allowed}."
-        if unknown := re.match(r"Could not override '([^']+)'", text):
-            return self._unknown_key(unknown[1], overrides)
-        return "The settings cannot be composed: " + " ".join(" ".join(text.splitlines()[:2]).split())
-
-    def _unknown_key(self, key: str, overrides: Sequence[str]) -> str:
-        loader = self.hydra.config_loader
-        groups = [word for word in overrides if loader.get_group_options(key_of(word).partition("@")[0])]
+    def _groups_only(self, overrides: Sequence[str], key: str) -> DictConfig | None:
+        options = self.hydra.config_loader.get_group_options
         try:
-            node: Any = self._config([word for word in groups if key_of(word) != key])
+            return self._config(
+                [w for w in overrides if key_of(w) != key and options(key_of(w).partition("@")[0])]
+            )
         except _FAULTS:
-            return f"{key} is not a setting here."
-        *parents, last = key.split(".")
-        place = []
-        for part in parents:
-            if not isinstance(node.get(part), DictConfig):
-                last = part
-                break
-            node = node[part]
-            place.append(part)
-        names = [str(name) for name in node if name not in ("hydra", "_target_")] + (
-            [] if place else ["experiment"]
-        )
-        if not place and last.removeprefix("model@") in ("memory", "judge", "beam"):
-            return f"{key} is a setting of the BEAM task. Add task=beam, or one of its presets."
-        near = difflib.get_close_matches(last, names, 1)
-        guess = f" Did you mean {'.'.join([*place, near[0]])}?" if near else ""
-        under = f" under {'.'.join(place)}" if place else ""
-        return f"{key} is not a setting here.{guess}\nAllowed{under}: {', '.join(names)}."
+            return None

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, Validatio
 
 from receipts_exp.analysis.formats import setting
 from receipts_exp.cli.composer import Composed
+from receipts_exp.cli.overrides import decoded
 from receipts_exp.conversation.redaction import redact
 from receipts_exp.errors import InputError
 from receipts_exp.fingerprint import fingerprint
@@ -27,6 +28,12 @@ _MODEL_TRAITS = ("effort", "budget", "temperature", "seed", "response_format", "
 _LONGEST_IN_LABEL = 30
 
 
+def _is_a_name(name: str) -> str:
+    if not name.strip(". ") or ".." in Path(name).parts:
+        raise ValueError("must name a folder inside runs_dir; output_dir can put a run elsewhere")
+    return name
+
+
 class Tracking(Settings):
     enabled: bool
     uri: str | None
@@ -36,7 +43,7 @@ class Tracking(Settings):
 class Place(Settings):
     """Where a run's files are, and what is done once it ends."""
 
-    name: Annotated[str, Field(min_length=1)]
+    name: Annotated[str, AfterValidator(_is_a_name)]
     runs_dir: Folder
     output_dir: Folder
     data_dir: Folder | None
@@ -92,7 +99,7 @@ class Experiment:
         changed = (f"{key}={_short(value)}" for key, value in traits.items() if value != usual.get(key))
         return Group(
             id=job.id,
-            label=mask(" ".join([next(iter(spec.keys.values())), *changed])),
+            label=masked(" ".join([next(iter(spec.keys.values())), *changed])),
             task=job.task.info,
             keys=spec.keys,
             traits=masked(traits),
@@ -120,12 +127,12 @@ def check(composed: Composed) -> Experiment:
 
 
 def masked(value: Any) -> Any:
-    """JSON-like values with no known secret in them."""
+    """JSON-like values that can be stored: with no known secret, and no undecoded byte."""
     if isinstance(value, Mapping):
         return {key: masked(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
         return [masked(each) for each in value]
-    return mask(value) if isinstance(value, str) else value
+    return mask(decoded(value)) if isinstance(value, str) else value
 
 
 def _validated(shape: type[M], values: object, key: str = "") -> M:

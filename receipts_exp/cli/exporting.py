@@ -31,7 +31,7 @@ from receipts_exp.tasks.poems.scoring import without_text
 _SHIPPED = ("gallery", "sample")
 _REASONS = {"refusal": "invalid-response", "killed": "network", "in-flight": "network", "oversize": "network"}
 """The published format's nearest word for outcomes that it lacks."""
-_OURS = ("traces/*.json", "poems.jsonl", "metrics.csv", "metrics.json", SETTINGS_FILE)
+_MANIFEST = ".exported-files"
 
 
 def export_run(args: argparse.Namespace) -> None:
@@ -48,6 +48,7 @@ def export_run(args: argparse.Namespace) -> None:
         groups = [_outgoing(run, each, args.no_text) for each in report.groups if homes[each] == home]
         files |= {home + path: text for path, text in layout(groups)}
     _clear(args.folder)
+    replace_file(args.folder / _MANIFEST, "".join(f"{path}\n" for path in files))
     for path, text in files.items():
         replace_file(args.folder / path, text)
     if not args.no_text and any(
@@ -71,14 +72,15 @@ def _homes(groups: Sequence[Summary]) -> dict[Summary, str]:
 
 
 def _clear(folder: Path) -> None:
-    """Remove an earlier export, whose traces would mix with these. Anything else is left alone."""
-    earlier = [path.parent for pattern in ("", "*/") for path in folder.glob(pattern + SETTINGS_FILE)]
-    earlier = [home for home in earlier if (home / "poems.jsonl").exists()]
-    if not earlier and folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
-        raise InputError(f"{folder} is not empty, and is no earlier export. Choose a new folder.")
+    """Remove the files of an earlier export to this very folder, whose traces would mix with these."""
+    if not (folder / _MANIFEST).is_file():
+        if folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+            raise InputError(f"{folder} is not empty, and is no earlier export. Choose a new folder.")
+        return
     with writing(folder):
-        for path in (path for home in earlier for pattern in _OURS for path in home.glob(pattern)):
-            path.unlink()
+        for name in (folder / _MANIFEST).read_text("utf-8").splitlines():
+            if (path := folder / name).is_file() and path.resolve().is_relative_to(folder.resolve()):
+                path.unlink()
 
 
 def _outgoing(run: Run, summary: Summary, no_text: bool) -> Outgoing:
@@ -96,7 +98,13 @@ def _outgoing(run: Run, summary: Summary, no_text: bool) -> Outgoing:
     if known.get("conversation") not in _SHIPPED:
         known["conversation"] = "file"
     settings = {key: known[key] for key in SETTINGS if key in known}
-    exported = Exported(label=group.label, settings=settings, every_kth_day=group.facts["every_kth_day"])
+    exported = Exported(
+        label=group.label,
+        position=group.position,
+        conversation_digest=group.data,
+        settings=settings,
+        every_kth_day=group.facts["every_kth_day"],
+    )
     return Outgoing(
         group.head, group.facts, exported, [_made(run, summary, row, no_text) for row in summary.data.rows]
     )

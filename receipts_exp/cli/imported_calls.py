@@ -9,6 +9,9 @@ from receipts_exp.store.records import Reserve, Settle
 from receipts_exp.task import Result
 from receipts_exp.tasks.poems.published.traces import Trace
 
+IMPORTED = "imported"
+"""Stands for the process that made an imported call."""
+
 
 def journal_lines(
     group: str, step: str, trace: Trace, result: Result, model: ModelSettings, named: bool, no_text: bool
@@ -36,7 +39,7 @@ def journal_lines(
                 input_rate=input_rate,
                 output_rate=output_rate,
                 usd=attempt.cost_usd,
-                process="imported",
+                process=IMPORTED,
                 at=round(at, 3),
             )
         )

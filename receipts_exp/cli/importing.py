@@ -14,7 +14,7 @@ from receipts_exp.analysis.render.terminal import print_page
 from receipts_exp.cli.composer import Composer
 from receipts_exp.cli.derived import conclude
 from receipts_exp.cli.experiment import Experiment, check
-from receipts_exp.cli.imported_calls import journal_lines
+from receipts_exp.cli.imported_calls import IMPORTED, journal_lines
 from receipts_exp.cli.overrides import for_hydra, key_of
 from receipts_exp.cli.printing import say, warn
 from receipts_exp.cli.provenance import stored_config
@@ -25,6 +25,7 @@ from receipts_exp.store import results
 from receipts_exp.store.files import replace_file, writing
 from receipts_exp.store.folder import MARKER, RunFolder
 from receipts_exp.store.records import Group, Row
+from receipts_exp.store.run import read_run
 from receipts_exp.tasks.poems.conditions import Baseline
 from receipts_exp.tasks.poems.published import CREDIT
 from receipts_exp.tasks.poems.published.reading import SETTINGS, TraceGroup, read_traces, score_trace
@@ -50,8 +51,10 @@ def import_run(args: argparse.Namespace) -> None:
     found = [_import_group(each, composer, typed, memo, args.no_text) for each in read_traces(args.folder)]
     target = found[0].output_dir
     if (target / MARKER).exists():
-        if not all(group.imported for group in RunFolder(target).groups()):
-            raise InputError(f"{target} holds a run that was paid for here. Choose another --name.")
+        there = read_run(RunFolder(target))
+        made_here = any(call.reserve.process != IMPORTED for call in there.journal.calls.values())
+        if made_here or not all(data.group.imported for data in there.groups):
+            raise InputError(f"{target} holds a run that was made here, not imported. Choose another --name.")
     elif target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} exists, and is no run. Choose another --name.")
 
@@ -94,10 +97,14 @@ def _import_group(
 
     first = next(iter(source.traces.values()))
     material, before, every = settings.material(setup), settings.shown(setup), source.exported.every_kth_day
-    shown, scorer = (
-        before.thinned(every),
-        replace(settings.scorer(setup), giver=first.giver, recipient=first.recipient),
-    )
+    same_people = {first.giver, first.recipient} == {material.giver, material.recipient}
+    if not same_people or source.exported.conversation_digest not in (None, material.whole.digest):
+        raise InputError(
+            f"{next(iter(source.traces)).parent} was made from another Conversation, so its IDs would name "
+            "other words. Give its `conversation` settings; import several chats one subfolder at a time."
+        )
+    shown = before.thinned(every)
+    scorer = replace(settings.scorer(setup), giver=first.giver, recipient=first.recipient)
     scored = {
         t.index: (t, score_trace(path, t, shown, scorer, json_answer)) for path, t in source.traces.items()
     }

@@ -18,6 +18,11 @@ def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
 
 
+def decoded(text: str) -> str:
+    """An argument as text. Python keeps bytes that the locale cannot read, which only a path should have."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def for_hydra(words: Sequence[str], *, multirun: bool) -> list[str]:
     """Paths, names and addresses are quoted, so that no character in them is syntax."""
     overrides = []
@@ -55,6 +60,7 @@ def _quoted(key: str, value: str, multirun: bool) -> str:
         values = _paths(value) if multirun and key.endswith("path") else [value]  # folders are not swept
     else:  # "Smith, Jo" is one name
         values = re.split(r",(?! )", value) if multirun else [value]
+        values = values if key == "name" else list(map(decoded, values))
     return ",".join(QuotedString(_shielded(key, each), Quote.single).with_quotes() for each in values)
 
 

@@ -32,6 +32,7 @@ def plan(args: argparse.Namespace) -> None:
     history = History(collected.folder)
     forecasts = forecast(collected.jobs, history)
     total: dict[str, Any] = {key: sum(getattr(each, key) for each in forecasts) for key in _SUMMED}
+    total["largest_prompt_tokens"] = max(each.largest_prompt_tokens for each in forecasts)
     if args.format == "json":
         named = zip(collected.entries, forecasts, strict=True)
         groups = [{"id": entry.group.id, "label": entry.group.label, **asdict(each)} for entry, each in named]
@@ -43,7 +44,7 @@ def plan(args: argparse.Namespace) -> None:
 
 def _page(collected: Collected, forecasts: list[Forecast], total: Forecast, spent: float) -> list[Block]:
     def row(label: str, each: Forecast, basis: str) -> list[str]:
-        per_call = f"{each.prompt_tokens // each.calls_left:,}" if each.calls_left else "0"
+        per_call = f"{each.largest_prompt_tokens:,}"
         calls = f"{each.calls_left:,} (at most {each.calls_at_most:,})" if each.calls_left else "0"
         money = dollars(each.expected_usd), dollars(each.worst_usd)
         return [label, per_call, f"{each.prompt_tokens:,}", calls, *money, basis if each.calls_left else ""]
@@ -58,7 +59,7 @@ def _page(collected: Collected, forecasts: list[Forecast], total: Forecast, spen
     ]
     columns = (
         "group",
-        "prompt tokens a call",
+        "largest prompt",
         "prompt tokens",
         "calls left",
         "expected",

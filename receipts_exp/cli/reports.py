@@ -16,6 +16,7 @@ from receipts_exp.analysis.report import Report, build_report
 from receipts_exp.analysis.samples import call_blocks, sample_body, sample_title
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.cli.derived import VIEWS
+from receipts_exp.cli.overrides import decoded
 from receipts_exp.errors import InputError
 from receipts_exp.page import Block, Heading, Text
 from receipts_exp.store.folder import find_run
@@ -69,7 +70,7 @@ def _emit(
 
 def show(args: argparse.Namespace) -> None:
     found = build_report(open_run(args.run, args.runs_dir), VIEWS)
-    groups = found.groups if args.group is None else [found.find(args.group)]
+    groups = found.groups if args.group is None else [found.find(decoded(args.group))]
     chosen = {each: each.data.rows if args.index is None else [_row(each, args.index)] for each in groups}
     print_page(_shown(found, chosen, calls=args.calls))
 

@@ -15,7 +15,7 @@ from receipts_exp.analysis.samples import sample_body, sample_title
 from receipts_exp.cli.collect import Collected, collect
 from receipts_exp.cli.derived import conclude, write_status
 from receipts_exp.cli.mirror import mirror_after_run
-from receipts_exp.cli.overrides import key_of
+from receipts_exp.cli.overrides import decoded, key_of
 from receipts_exp.cli.presets import PACKAGE
 from receipts_exp.cli.printing import say
 from receipts_exp.cli.provenance import stored_config
@@ -24,7 +24,7 @@ from receipts_exp.errors import CapReached, Interrupted, StorageError
 from receipts_exp.page import Block, Heading, Text
 from receipts_exp.runner.forecast import forecast
 from receipts_exp.runner.ledger import History
-from receipts_exp.secrets import scrub
+from receipts_exp.secrets import MASK, scrub
 from receipts_exp.store.folder import RunFolder
 
 
@@ -33,7 +33,9 @@ def run(args: argparse.Namespace) -> None:
     if collected is None:
         return
     place = collected.place
-    folder = RunFolder.create(place.output_dir, place.name)
+    folder = RunFolder.create(place.output_dir, decoded(place.name))
+    if place.output_dir.name == place.name:  # a copied folder is a run of its own, in MLflow too
+        folder.rename(decoded(place.name))
     configs = [entry.experiment.composed for entry in collected.entries]
     folder.register(
         [
@@ -84,7 +86,8 @@ def _announce(collected: Collected) -> None:
 
 def _again(args: argparse.Namespace, cap: str | None = None) -> str:
     words = [word for word in args.typed if not (cap and key_of(word) == "cap")]
-    return shlex.join([_program(), *map(scrub, words), *([f"cap={cap}"] if cap else [])])
+    command = shlex.join([_program(), *map(scrub, words), *([f"cap={cap}"] if cap else [])])
+    return f"{command}  # with your own values for {MASK}" if MASK in command else command
 
 
 def _program() -> str:

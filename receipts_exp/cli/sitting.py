@@ -1,4 +1,4 @@
-"""One sitting of the scheduler, with progress, and with Ctrl-C and SIGTERM handled."""
+"""One sitting of the scheduler, with progress, and with Ctrl-C and other signals handled."""
 
 import asyncio
 import contextlib
@@ -6,8 +6,7 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from types import FrameType
 from typing import NoReturn
 
@@ -23,18 +22,20 @@ TERM_GRACE = 5.0
 """Seconds that calls in flight get after SIGTERM, whose sender usually kills soon after."""
 
 
-def sit(jobs: Sequence[Job], folder: RunFolder, stop_file: Path | None = None) -> ReceiptsError | None:
+def sit(
+    jobs: Sequence[Job], folder: RunFolder, called_off: Callable[[], bool] | None = None
+) -> ReceiptsError | None:
     """Run the jobs. Gives what cut them short, if anything did.
 
-    A launcher's jobs have a `stop_file`, whose appearance stops them all.
+    A launcher's job is given `called_off`, which tells it when to start nothing new.
     """
 
     async def work() -> None:
         activity = Activity(warn)
         nouns = {job.task.info.noun for job in jobs}
         noun = nouns.pop() if len(nouns) == 1 else "sample"
-        beside = [asyncio.create_task(show_progress(activity, noun, jobs[0].policy.cap, live=not stop_file))]
-        beside += [asyncio.create_task(_watch(stop_file, activity))] if stop_file else []
+        beside = [asyncio.create_task(show_progress(activity, noun, jobs[0].policy.cap, live=not called_off))]
+        beside += [asyncio.create_task(_watch(called_off, activity))] if called_off else []
         try:
             await asyncio.sleep(0)
             with _signals(activity):
@@ -51,8 +52,8 @@ def sit(jobs: Sequence[Job], folder: RunFolder, stop_file: Path | None = None) -
     return None
 
 
-async def _watch(stop_file: Path, activity: Activity) -> None:
-    while not stop_file.exists():
+async def _watch(called_off: Callable[[], bool], activity: Activity) -> None:
+    while not called_off():
         await asyncio.sleep(0.1)
     activity.stop(Interrupted("Interrupted."))
 
@@ -77,7 +78,11 @@ def _signals(activity: Activity) -> Iterator[None]:
         received.append(number)
         loop.call_soon_threadsafe(wind_down, number)
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # not under nohup
+        numbers.append(signal.SIGHUP)
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []
     before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield

@@ -37,7 +37,12 @@ class ChatFile(Source):
 
     @property
     def title(self) -> str:
-        return redact(visible(Path(self.path or "").name)) or "file"
+        path = Path(self.path or "")
+        # Apps give every export these names, so only the folder says whose chat it is.
+        parts = (
+            path.parts[-2:] if path.name in ("_chat.txt", "result.json", "message_1.json") else [path.name]
+        )
+        return redact(visible("/".join(parts))) or "file"
 
     def load(self, data_dir: Path) -> tuple[Conversation, str, str]:
         if not self.path:

@@ -1,5 +1,6 @@
 import datetime as dt
 import json
+import os
 import re
 from pathlib import Path
 
@@ -109,3 +110,25 @@ def test_read_gives_every_shared_case_as_json(receipts, shared_data):
     ambiguous = shared_data / "chats/refused/two_readings.txt"
     assert "conversation.date_order" in receipts("read", ambiguous, code=2).err
     receipts("read", ambiguous, "--date-order", "dmy")
+
+
+def test_a_file_name_that_is_not_utf_8(receipts):
+    name = os.fsdecode(b"Zo\xeb.txt")
+    try:
+        write_chat(name, rows(20))
+    except OSError:
+        pytest.skip("this file system takes only UTF-8 names")
+    receipts.run("condition=random", f"conversation.path={name}")
+    assert receipts.group()["label"] == "random conversation=Zo\ufffd.txt"
+
+
+def test_an_export_is_not_scored_against_another_chat(receipts):
+    write_chat("ours.txt", rows(20))
+    write_chat("other.txt", rows(20, text="these are other words"))
+    receipts.run("condition=random", "conversation.path=ours.txt")
+    assert "quotes your Conversation" in receipts("export", "eval", "out").err
+    assert (
+        "another Conversation"
+        in receipts("import", "out", "--name", "b", "conversation.path=other.txt", code=2).err
+    )
+    receipts("import", "out", "--name", "b", "conversation.path=ours.txt")

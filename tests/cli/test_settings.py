@@ -46,6 +46,8 @@ def test_a_sweep_preset_s_worst_case_fits_its_cap(receipts, with_data, preset):
         ("+model.top_p=1", "not a setting"),
         ("poems=0", "greater than 0"),
         ("poems=true", "poems"),
+        ("name=..", "output_dir"),
+        ("retry.waits=5", "[a,b]"),
         ("cap=-1", "cap"),
         ("cap=nan", "cap"),
         ("picker=llm", "lexical"),
@@ -161,3 +163,17 @@ def test_help_lists_the_presets_and_imports_nothing_heavy():
     )
     assert all(f"{name} " in done.stdout and line in done.stdout for name, line in presets().items())
     assert not any(name in done.stderr for name in ("hydra", "pydantic", "httpx", "numpy"))
+
+
+def test_a_key_applies_to_the_jobs_that_have_it(receipts):
+    receipts.run("experiment=demo", "condition.share=0.3", "poems=1")
+    assert [group["share_shown"] for group in receipts.report("demo")["groups"]] == [1, 0.3, 1]
+    assert "condition=full has no settings" in receipts.run("condition.share=0.3", code=2).err
+    assert "condition.shar " in receipts.run("experiment=demo", "condition.shar=0.3", code=2).err
+
+
+def test_a_copied_folder_takes_its_new_name(receipts):
+    receipts.run("experiment=demo", "poems=1")
+    Path("runs/demo").rename("runs/copy")
+    receipts.run("experiment=demo", "poems=1", "name=copy")
+    assert receipts.report("copy")["name"] == "copy"

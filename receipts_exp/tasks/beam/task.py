@@ -111,7 +111,8 @@ class BeamTask:
         try:
             score, grounds = await agent.judge.judge(probe, answer, model)
         except Rejected as error:
-            return replace(result, status="unjudged", metrics={}, reason=error.reason, message=error.message)
+            message = f"The judge gave nothing usable; redo_failed=true asks it again. {error.message}"
+            return replace(result, status="unjudged", metrics={}, reason=error.reason, message=message)
         passed = round(score, 9) >= agent.pass_threshold
         metrics = {SCORE.name: score, PASS_RATE.name: float(passed), **recall}
         return replace(result, metrics=metrics, detail={**result.detail, **grounds})

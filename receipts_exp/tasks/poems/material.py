@@ -65,4 +65,4 @@ def load_material(source: Source, setup: Setup) -> Material:
             Excerpt(conversation.messages, snippets), giver, recipient, conversation.credit, notes
         )
 
-    return setup.once((type(source), source.model_dump_json()), load)
+    return setup.once(repr(source), load)

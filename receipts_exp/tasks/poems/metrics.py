@@ -55,7 +55,10 @@ def chance_coverage(poem: Poem, whole: Excerpt) -> float:
 
 
 def coverage_lift(poem: Poem, whole: Excerpt) -> float:
-    """The coverage that the Poem's length does not explain."""
+    """The coverage that the Poem's length does not explain.
+
+    A failed Poem gets 0, which is as good as chance, so groups are compared on completed Poems only.
+    """
     return timeline_coverage(poem, whole) - chance_coverage(poem, whole)
 
 
@@ -86,7 +89,9 @@ METRICS = (
     PoemMetric(Metric("note_callbacks", "callbacks per Poem", "count"), note_callbacks),
     PoemMetric(Metric("lines", "Lines", "count", _DONE, main=False), length),
     PoemMetric(Metric("chance_coverage", "chance coverage", "share", (), False, True), chance_coverage),
-    PoemMetric(Metric("coverage_lift", "coverage lift", "signed", main=False, percent=True), coverage_lift),
+    PoemMetric(
+        Metric("coverage_lift", "coverage lift", "signed", _DONE, main=False, percent=True), coverage_lift
+    ),
     PoemMetric(Metric("quarters_hit", "quarters hit", "count", _DONE, main=False, most=4), quarters_hit),
     PoemMetric(
         Metric("callback_reach", "callback reach in days", "count", _DONE, main=False), callback_reach

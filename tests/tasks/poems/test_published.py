@@ -152,6 +152,9 @@ def test_import_refuses_another_conversation_and_keeps_a_paid_run(receipts, paid
     receipts.run(*paid, "poems=1")
     receipts("import", second, "--name", "eval", code=2)
     assert (receipts.group()["completed"], os.listdir("runs")) == (1, ["eval"])
+    shutil.rmtree("runs/eval/groups")
+    receipts("import", second, "--name", "eval", code=2)
+    assert "cap=0" in receipts("report", "eval").out
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-text"]])
@@ -201,7 +204,7 @@ def test_an_export_has_the_published_layout(receipts, with_data):
         ours, theirs = (
             json.loads((folder / f"traces/{name}.json").read_text()) for folder in (Path("out"), source)
         )
-        assert ours.keys() == theirs.keys()
+        assert ours.keys() == theirs.keys() - (set() if ours["attempts"] else {"startedAt"})
         assert [ours.get(key) for key in ("poem", "attempts", "error")] == [
             theirs.get(key) for key in ("poem", "attempts", "error")
         ]
@@ -221,5 +224,8 @@ def test_export_leaves_other_files_alone(receipts):
     receipts.run("experiment=demo", "poems=1")
     Path("mine").mkdir()
     Path("mine/README.md").write_text("mine")
+    for _ in range(2):
+        receipts("export", "demo", "mine/out")
     receipts("export", "demo", "mine", code=2)
+    assert Path("mine/out/traces/full-00.json").exists()
     assert Path("mine/README.md").read_text() == "mine"

@@ -40,6 +40,8 @@ class Exported(BaseModel):
 
     label: str | None = None
     settings: dict[str, str | bool | int | float | None] = {}
+    position: int = 0
+    conversation_digest: str | None = None
     every_kth_day: PositiveInt = 1
 
 
@@ -57,6 +59,10 @@ class TraceGroup:
 
 def read_traces(folder: Path) -> list[TraceGroup]:
     """The groups in a folder and its subfolders. The folder may also be `traces` itself."""
+    if (folder / "calls.jsonl").exists():
+        raise InputError(
+            f"{folder} is a run folder, which needs no import. `receipts export` makes traces of it."
+        )
     homes = sorted(path for path in folder.glob("**/traces") if path.is_dir()) or [folder]
     groups = []
     for home in homes:
@@ -74,7 +80,7 @@ def read_traces(folder: Path) -> list[TraceGroup]:
             groups.append(TraceGroup(condition, traces, exported.groups.get(condition, Exported())))
     if not groups:
         raise InputError(f"{folder} holds no traces. Give the folder that has traces/<condition>-<NN>.json.")
-    return groups
+    return sorted(groups, key=lambda group: group.exported.position)
 
 
 def score_trace(
