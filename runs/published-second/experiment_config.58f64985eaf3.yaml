@@ -4,6 +4,7 @@ settings:
   prompt: second_run
   enforce_size: true
   bounded_schema: false
+  bounded_lines: false
   model: reflection/Beam-1.0-501B-A23B
   effort: low
   budget: 60000
@@ -13,4 +14,4 @@ model:
     output: 1.2
 choices: {}
 package_version: 1.0.0
-git_commit: 1bc8995ba6af231e43755e76f07d26f4a6934edc-dirty
+git_commit: 79d9a8e6fbdb467a10d5dd60737092bf5e9c514c
