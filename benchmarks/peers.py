@@ -37,7 +37,7 @@ class Load:
 A = Load("A", ("condition=full",), 20, 8, Reply(events=8000))
 B = Load("B", ("conversation=sample", "condition=last10"), 1000, 32, Reply(events=20))
 A_UNBATCHED = replace(A, name="A, unbatched", reply=Reply(events=8000, events_per_chunk=1))
-"""As a server sends it that flushes at every token. It has no target, and is measured once."""
+"""As a server sends it that flushes at every token. It has no target of its own."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def run(rounds: int) -> Findings:
             yield Target(
                 "A: run folder over Inspect's log", shown[OFF].stored_mib / peer.stored_mib, "under", 0.2
             )
-    yield _table(A_UNBATCHED, _contest(A_UNBATCHED, 1))
+    yield _table(A_UNBATCHED, _contest(A_UNBATCHED, rounds))
     yield from _help(rounds * HELP_ROUNDS)
 
 

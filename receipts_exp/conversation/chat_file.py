@@ -42,7 +42,7 @@ class ChatFile(Source):
         parts = (
             path.parts[-2:] if path.name in ("_chat.txt", "result.json", "message_1.json") else [path.name]
         )
-        return redact(visible("/".join(parts))) or "file"
+        return redact(visible(os.fsencode("/".join(parts)).decode(errors="replace"))) or "file"
 
     def load(self, data_dir: Path) -> tuple[Conversation, str, str]:
         if not self.path:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import uuid
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import httpx
 
@@ -126,7 +126,9 @@ class Client:
         limit = max(budget * CHARACTERS_PER_BUDGET_TOKEN, SMALLEST_CUT)
         now, reader, heard, ending = asyncio.get_running_loop().time, EventReader(), -1, False
         unframed: bytearray | None = bytearray()  # the body, until it proves to be events
-        async for chunk in response.aiter_bytes():
+        # httpx's decoding layers cost more for each chunk than reading it does, so plain bytes skip them.
+        plain = "content-encoding" not in response.headers
+        async for chunk in cast(httpx.AsyncByteStream, response.stream) if plain else response.aiter_bytes():
             for data in reader.feed(chunk):
                 unframed = None
                 builder.add(data)

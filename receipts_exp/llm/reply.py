@@ -5,6 +5,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+import msgspec
+
 from receipts_exp.llm import faults
 from receipts_exp.llm.faults import Fault
 from receipts_exp.llm.price import Usage
@@ -47,7 +49,7 @@ class ReplyBuilder:
             self.done = True
             return
         try:
-            self._add(json.loads(data.decode(errors="replace")))
+            self._add(_parse(data))
         except (ValueError, RecursionError, AttributeError, TypeError, LookupError):
             if b"\n" in data and not self._add_lines(data):
                 return
@@ -115,6 +117,13 @@ class ReplyBuilder:
             model=faults.quote(str(self._model)) if self._model else None,
             fault=fault,
         )
+
+
+def _parse(data: bytes) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except ValueError:  # the standard parser is slower, but takes half an emoji, a bad byte or NaN
+        return json.loads(data.decode(errors="replace"))
 
 
 def _join(pieces: list[str]) -> str:

@@ -1,3 +1,4 @@
+import gzip
 import json
 import threading
 import time
@@ -142,6 +143,14 @@ def test_a_reply_that_is_not_streamed_is_read(receipts, paid, endpoint):
     endpoint.script = whole
     receipts.run(*paid, "poems=1")
     assert (receipts.group()["completed"], receipts.group()["tokens"]["prompt"]) == (1, 6000)
+
+
+def test_a_compressed_stream_is_read(receipts, paid, endpoint):
+    endpoint.script = lambda e: e.refuse(
+        200, gzip.compress(delta("stop", content=e.good_poem())), Content_Encoding="gzip"
+    )
+    receipts.run(*paid, "poems=1")
+    assert receipts.group()["completed"] == 1
 
 
 def test_moderation_fails_one_poem_only(receipts, paid, endpoint):
