@@ -93,7 +93,7 @@ def unusable(request, receipts):
 
 def test_a_run_finishes_without_mlflow(receipts, unusable):
     done = command(receipts, "run", "experiment=random", "conversation=sample", *unusable)
-    (warning,) = done.err.splitlines()[3:]
+    (warning,) = (line for line in done.err.splitlines()[2:] if " in flight" not in line)
     assert "MLflow was not updated" in warning
     assert "receipts sync" in warning
     assert receipts.group()["completed"] == 20
