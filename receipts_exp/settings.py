@@ -29,7 +29,9 @@ def explain(error: ValidationError, prefix: str = "") -> str:
     for fault in error.errors():
         key = ".".join(str(part) for part in (prefix, *fault["loc"]) if part != "")
         message = fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "missing":
+        if fault["type"] == "json_invalid":  # its input is a whole file
+            faults.append(message)
+        elif fault["type"] == "missing":
             faults.append(f"{key} is not set")
         elif fault["type"] == "extra_forbidden":
             faults.append(f"{key} is not a setting; remove it")

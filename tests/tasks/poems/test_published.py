@@ -229,3 +229,11 @@ def test_export_leaves_other_files_alone(receipts):
     receipts("export", "demo", "mine", code=2)
     assert Path("mine/out/traces/full-00.json").exists()
     assert Path("mine/README.md").read_text() == "mine"
+
+
+def test_a_trace_that_is_not_json_is_named_with_the_place(receipts):
+    Path("traces").mkdir()
+    Path("traces/full-00.json").write_text('{\n"index": 0,\n}')
+    (said,) = receipts("import", ".", "--name", "x", code=2).err.splitlines()
+    assert "full-00.json" in said
+    assert "line 3" in said
