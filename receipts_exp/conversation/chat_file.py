@@ -10,7 +10,7 @@ from pydantic import field_validator
 from receipts_exp.conversation.chats import Chat, read_chat
 from receipts_exp.conversation.chats.dates import check_order
 from receipts_exp.conversation.chats.names import listed, matching, visible
-from receipts_exp.conversation.messages import Conversation, Message, Source
+from receipts_exp.conversation.messages import Conversation, Message, Source, fill_roles
 from receipts_exp.conversation.redaction import EMAIL, PHONE, count_redactions, redact, redact_names
 from receipts_exp.errors import InputError
 
@@ -71,18 +71,13 @@ class ChatFile(Source):
             _sender("giver", self.giver, senders),
             _sender("recipient", self.recipient, senders),
         )
-        if giver is not None and giver == recipient:
-            raise InputError("conversation.giver and conversation.recipient must be two different Senders.")
-        if giver is not None and recipient is not None:
-            return giver, recipient
-        if len(senders) > 2:
+        if len(senders) > 2 and None in (giver, recipient):
             busiest_first = [name for name, _ in Counter(senders).most_common()]
             raise InputError(
                 f"{self.path} is a group chat. Set conversation.giver and conversation.recipient to two of "
                 f"its {len(senders):,} Senders: {listed(busiest_first)}."
             )
-        first, second = senders
-        return (second, first) if giver == second or recipient == first else (first, second)
+        return fill_roles(giver, recipient, senders)
 
 
 def redacted_messages(chat: Chat) -> tuple[Message, ...]:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +54,14 @@ class Source(Settings):
         for key, name in (("giver", self.giver), ("recipient", self.recipient)):
             if name not in (None, first, second):
                 raise InputError(f"conversation.{key}={name} is not a Sender. Choose {first} or {second}.")
-        if self.giver is not None and self.giver == self.recipient:
-            raise InputError("conversation.giver and conversation.recipient must be two different Senders.")
-        return (second, first) if self.giver == second or self.recipient == first else (first, second)
+        return fill_roles(self.giver, self.recipient, (first, second))
+
+
+def fill_roles(giver: str | None, recipient: str | None, senders: Iterable[str]) -> tuple[str, str]:
+    """The Giver and the Recipient. Unless both are named, there must be two Senders; the first gives."""
+    if giver is not None and giver == recipient:
+        raise InputError("conversation.giver and conversation.recipient must be two different Senders.")
+    if giver is not None and recipient is not None:
+        return giver, recipient
+    first, second = senders
+    return (second, first) if giver == second or recipient == first else (first, second)
