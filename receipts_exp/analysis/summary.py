@@ -144,7 +144,7 @@ class Summary:
             **group.keys,
             "task": self.task.name,
             "attempted": self.attempted,
-            **{status: count(status) for status in ("completed", "failed", "pending", "skipped", "unjudged")},
+            **self.data.counts(),
             **({f"{self.task.cluster_noun}s": self.clusters} if self.task.cluster_noun else {}),
             "finished": not count("pending"),
             "calls": calls.calls,

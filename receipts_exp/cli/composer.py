@@ -19,7 +19,6 @@ from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
@@ -29,7 +28,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from receipts_exp.cli.mistakes import explain_mistake, unknown_key
-from receipts_exp.cli.overrides import key_of
+from receipts_exp.cli.overrides import in_quotes, key_of
 from receipts_exp.cli.presets import CONF
 from receipts_exp.errors import InputError
 from receipts_exp.secrets import scrub
@@ -133,7 +132,7 @@ class Composer:
     def launch(self, function: Callable[[DictConfig], T], jobs: Sequence[Composed], folder: Path) -> list[T]:
         """Call the function on each job's config, through the launcher. `folder` is for Hydra's own files."""
         own = [word for word in jobs[0].overrides if key_of(word).startswith("hydra")]
-        where = f"hydra.sweep.dir={QuotedString(str(folder), Quote.single).with_quotes()}"
+        where = f"hydra.sweep.dir={in_quotes(str(folder))}"
         with self.explaining(jobs[0].overrides):
             config = self.hydra.compose_config(self.name, [where, *jobs[0].overrides], RunMode.MULTIRUN)
             context = HydraContext(self.hydra.config_loader, Callbacks(config))

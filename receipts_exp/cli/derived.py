@@ -35,10 +35,8 @@ def conclude(folder: RunFolder, exit_code: int) -> Report:
     with folder.locks.folder():
         folder.results.tidy(folder.groups())
     report = build_report(read_run(folder), VIEWS)
-    statuses = "completed", "failed", "pending", "skipped", "unjudged"
     groups = [
-        {"id": each.group.id, "label": each.group.label, **{s: each.data.count(s) for s in statuses}}
-        for each in report.groups
+        {"id": each.group.id, "label": each.group.label, **each.data.counts()} for each in report.groups
     ]
     write_status(folder, _STATES[exit_code], exit_code=exit_code, spend_usd=report.spend_usd, groups=groups)
     more = Text(

@@ -67,9 +67,9 @@ class Experiment:
     models: Mapping[str, ModelSettings]
     task: TaskSettings
 
-    def traits(self) -> dict[str, object]:
-        """The settings that can change a result, by short names, were every model used."""
-        return {**self.task_traits(), **self.model_traits(list(self.models))}
+    def traits(self, roles: list[str]) -> dict[str, object]:
+        """The settings that can change a result, by short names, with the models of these roles."""
+        return {**self.task_traits(), **self.model_traits(roles)}
 
     def task_traits(self) -> dict[str, object]:
         traits = self.task.traits()
@@ -94,8 +94,8 @@ class Experiment:
 
     def group(self, job: Job, defaults: "Experiment") -> Group:
         """The record of the job's group, labelled by how it differs from the defaults."""
-        spec, usual = job.task.spec, defaults.traits()
-        traits = {**self.task_traits(), **self.model_traits([stage.role for stage in spec.stages])}
+        spec, usual = job.task.spec, defaults.traits(list(defaults.models))
+        traits = self.traits([stage.role for stage in spec.stages])
         changed = (f"{key}={_short(value)}" for key, value in traits.items() if value != usual.get(key))
         return Group(
             id=job.id,

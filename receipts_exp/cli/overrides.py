@@ -23,6 +23,10 @@ def decoded(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
+def in_quotes(value: str) -> str:
+    return QuotedString(value, Quote.single).with_quotes()
+
+
 def for_hydra(words: Sequence[str], *, multirun: bool) -> list[str]:
     """Paths, names and addresses are quoted, so that no character in them is syntax."""
     overrides = []
@@ -61,7 +65,7 @@ def _quoted(key: str, value: str, multirun: bool) -> str:
     else:  # "Smith, Jo" is one name
         values = re.split(r",(?! )", value) if multirun else [value]
         values = values if key == "name" else list(map(decoded, values))
-    return ",".join(QuotedString(_shielded(key, each), Quote.single).with_quotes() for each in values)
+    return ",".join(in_quotes(_shielded(key, each)) for each in values)
 
 
 def _exists(path: str) -> bool:

@@ -57,9 +57,6 @@ class Gates:
         self._open: set[Hashable] = set()
         self._leaders: dict[Hashable, asyncio.Event] = {}
 
-    def is_open(self, key: Hashable) -> bool:
-        return key in self._open
-
     def open(self, key: Hashable) -> None:
         self._open.add(key)
         if key in self._leaders:

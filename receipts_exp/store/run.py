@@ -3,12 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from typing import get_args
 
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.journal import Journal
 from receipts_exp.store.records import Call, Group, Row
 from receipts_exp.store.results import sample_order
-from receipts_exp.task import Over, Result
+from receipts_exp.task import Over, Result, Status
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,10 @@ class GroupData:
 
     def count(self, status: str) -> int:
         return sum(row.result.status == status for row in self.rows)
+
+    def counts(self) -> dict[str, int]:
+        """The samples of every status."""
+        return {status: self.count(status) for status in get_args(Status)}
 
     def calls_of(self, row: Row) -> list[Call]:
         return self._by_sample.get(row.sample, [])

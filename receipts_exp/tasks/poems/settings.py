@@ -80,7 +80,7 @@ class PoemSettings(Settings):
             parts |= {"snippets": shown.digest, "picker": picker.name}
             parts["lexical"] = self.lexical.model_dump(mode="json") if picker.name == "lexical" else None
             return PoemTask(
-                self._spec(material, shown, 1, parts, picker.name), scorer, shown, self.occasions, picker
+                self._spec(setup, shown, 1, parts, picker.name), scorer, shown, self.occasions, picker
             )
 
         room = setup.room
@@ -98,7 +98,7 @@ class PoemSettings(Settings):
         requests = {
             name: Request(stage, tail, prompt.prefix, schema=schema) for name, tail in prompt.tails.items()
         }
-        spec = self._spec(material, shown, prompt.every, {}, "model", stage, before=self.shown(setup))
+        spec = self._spec(setup, shown, prompt.every, {}, "model", stage)
         return PoemTask(spec, scorer, shown, self.occasions, requests, self.enforce_size)
 
     def _free_picker(self, shown: Excerpt) -> Picker | None:
@@ -107,16 +107,10 @@ class PoemSettings(Settings):
         return LexicalPicker(shown, self.lexical) if self.picker == "lexical" else None
 
     def _spec(
-        self,
-        material: Material,
-        shown: Excerpt,
-        every: int,
-        parts: dict[str, Any],
-        picker: str,
-        *stages: Stage,
-        before: Excerpt | None = None,
+        self, setup: Setup, shown: Excerpt, every: int, parts: dict[str, Any], picker: str, *stages: Stage
     ) -> GroupSpec:
-        marks, notes = material.thinning(before or shown, every)
+        material = self.material(setup)
+        marks, notes = material.thinning(self.shown(setup), every)
         return GroupSpec(
             keys={"condition": self.condition.name},
             parts=parts,
