@@ -1,5 +1,6 @@
 """Run each page's commands, in order, with every default endpoint replaced by a loopback one."""
 
+import os
 import re
 import shlex
 import shutil
@@ -56,7 +57,8 @@ def as_words(line):
     """What `receipts` is given, asking make itself what a target would run."""
     if line.startswith("make "):
         dry = "make", "--no-print-directory", "-n", "-o", ".venv/.base", *shlex.split(line, comments=True)[1:]
-        line = subprocess.run(dry, cwd=ROOT, capture_output=True, text=True, check=True).stdout
+        alone = {**os.environ, "MAKEFLAGS": ""}  # or the ARGS of `make test` would reach it
+        line = subprocess.run(dry, cwd=ROOT, env=alone, capture_output=True, text=True, check=True).stdout
     program, *words = shlex.split(line, comments=True)
     assert Path(program).name == "receipts", line
     return words[: words.index(">")] if ">" in words else words

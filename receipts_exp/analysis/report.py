@@ -16,6 +16,7 @@ from receipts_exp.analysis.summary import Summary
 from receipts_exp.analysis.views import view_of
 from receipts_exp.errors import InputError
 from receipts_exp.page import View
+from receipts_exp.store.records import CHECK
 from receipts_exp.store.run import Run
 from receipts_exp.task import Metric
 
@@ -112,7 +113,7 @@ class Report:
                 "which no table or test shows."
             )
         known = {data.group.id for data in (*self.run.groups, *self.run.dropped)}
-        known |= {each.review.id for each in self.run.reviews}
+        known |= {CHECK, *(each.review.id for each in self.run.reviews)}
         if lost := sum(call.reserve.group not in known for call in self.run.journal.calls.values()):
             found.append(f"{lost} calls are in no group here. Their run command, with cap=0, rebuilds it.")
         if len(self.comparable) > 1:

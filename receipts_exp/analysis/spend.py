@@ -8,7 +8,7 @@ from statistics import fmean
 
 from receipts_exp.analysis.formats import counted, dollars
 from receipts_exp.analysis.intervals import Estimate, estimate
-from receipts_exp.store.records import Call
+from receipts_exp.store.records import CHECK, Call
 from receipts_exp.store.run import Run
 
 
@@ -42,6 +42,9 @@ def spend_notes(run: Run) -> Iterator[str]:
     calls = run.journal.calls.values()
     if reconciled := [call.usd for call in calls if call.is_reconciled]:
         yield f"Of that, {dollars(math.fsum(reconciled))} is the provider's own total."
+    if checks := [call.usd for call in calls if call.reserve.group == CHECK]:
+        tiny = counted(len(checks), "tiny call")
+        yield f"It includes {dollars(math.fsum(checks))} for {tiny} to test an endpoint, in no group."
     if in_flight := sum(call.is_in_flight for call in calls):
         held = dollars(run.in_flight_usd)
         yield f"Apart from that, {held} is reserved for {counted(in_flight, 'call')} in flight."

@@ -3,26 +3,29 @@
 import asyncio
 import contextlib
 import time
-from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from receipts_exp.errors import CapReached, EndpointError, StorageError
 from receipts_exp.events import CallSettled, emit
 from receipts_exp.llm.client import Client, Send
+from receipts_exp.llm.faults import Fault
 from receipts_exp.llm.reply import Reply
 from receipts_exp.runner.activity import Activity
 from receipts_exp.runner.attempts import Turn, read_answer
-from receipts_exp.runner.health import Health
+from receipts_exp.runner.health import Health, Ticket
 from receipts_exp.runner.job import Step
 from receipts_exp.runner.ledger import Decision, Ledger
 from receipts_exp.runner.settlement import broken_promise, failure, settlement, surprises
-from receipts_exp.runner.streaks import Failure, Outage, Refusals, Service
 from receipts_exp.runner.traffic import Gates, Slots, Throttle
-from receipts_exp.store.records import Call, Reserve
+from receipts_exp.runner.watch import Watch
+from receipts_exp.store.records import CHECK, Call, Reserve
 from receipts_exp.task import Rejected
 
 _POLL = 0.1  # seconds between looks at what other processes have written
+_FIRST_TURN = Turn(1, 0, 1, 0)
 
 
 class Caller:
@@ -35,84 +38,114 @@ class Caller:
         self._gates = Gates(activity)
         self._throttle = Throttle(activity, self._slots)
         self._settled = asyncio.Event()
-        self._healths: dict[object, Health] = {}
-        self._service = Service(ledger.calls.values())
-        self._outages: dict[object, Outage] = defaultdict(lambda: Outage(ledger, activity, self._service))
-        self._refusals: dict[str, Refusals] = defaultdict(lambda: Refusals(ledger, activity, self._service))
+        self._watches: dict[object, Watch] = {}
         self._names: dict[object, str] = {}
         self._show_money()
 
-    async def attempt(self, step: Step, turn: Turn, parse: Callable[[str], object], priority: int) -> None:
+    async def attempt(
+        self,
+        step: Step,
+        turn: Turn,
+        parse: Callable[[str], object],
+        priority: int,
+        check_wanted: Callable[[], None] = lambda: None,
+    ) -> None:
         """Return once the journal holds this attempt, whoever made it.
 
-        If it is the step's last and the endpoint may be to blame, return only once that is ruled out.
+        If it is the step's last and has failed, return only once it is known whose fault that is.
+        `check_wanted` is called just before money is reserved, and may raise.
         """
-        _, outage = self._streaks(step)
-        try:
-            await self._send_until_attempted(step, turn, parse, priority)
-            if turn.left == 1:
-                await outage.verdict(self.ledger.attempts(step)[-1])
-        except CapReached:
-            outage.ran_out_of_cap()
-            raise
-        finally:
-            if self.activity.stopped_by is not None:
-                outage.excuse()
-                self._show_money()
+        watch, stage = self._watch(step), step.job.stage_ids[step.request.stage.name]
+        ruling = partial(watch.until, lambda: not watch.health.awaits(step.key), step)
+        # The clock of the machine that wrote the journal may be ahead of this one's.
+        wait = min(turn.not_before - time.time(), max(step.job.policy.retry.waits, default=0))
+        unreachable = 0
+        # A call that is rate-limited, refused or finds no connection is no attempt.
+        while len(self.ledger.attempts(step)) < turn.attempt:
+            ticket = Ticket(step.key, stage, step.prefix, priority)
+            try:
+                sent = await self._send(step, ticket, turn, parse, wait, check_wanted)
+            except CapReached:
+                await ruling()  # an outage is the reason to stop, rather than the cap that it used up
+                raise
+            wait, fault = 0, None if isinstance(sent, str) else sent.fault
+            if sent == "taken":
+                await self._next_settlement("the same call, made elsewhere")
+            elif fault and fault.kind == "unreachable":
+                unreachable += 1
+                self._stop_for(watch.health.why_stop(fault, unreachable <= step.job.policy.retry.times))
+                await self.activity.sleep(step.job.policy.retry.wait(unreachable), "a connection")
+            elif fault and (fault.may_be_the_prompt or turn.left == 1):
+                await ruling()
 
     def is_in_doubt(self, step: Step) -> bool:
-        """Whether the step's endpoint is being tested after a failure."""
-        return not all(streak.allows(step) for streak in self._streaks(step))
+        """Whether it takes another sample to tell why the step's stage was refused."""
+        return self._watch(step).health.doubts(step.job.stage_ids[step.request.stage.name])
 
-    async def _send_until_attempted(
-        self, step: Step, turn: Turn, parse: Callable[[str], object], priority: int
-    ) -> None:
-        """A call that is rate-limited, refused or finds no connection is no attempt."""
-        (refusals, outage), unreachable = self._streaks(step), 0
-        while len(self.ledger.attempts(step)) < turn.attempt:
+    def close(self) -> None:
+        """Call this once no call is in flight."""
+        for watch in self._watches.values():
+            watch.close()
+        self._show_money()
+
+    async def _send(
+        self,
+        step: Step,
+        ticket: Ticket,
+        turn: Turn = _FIRST_TURN,
+        parse: Callable[[str], object] = str,
+        wait: float = 0,
+        check_wanted: Callable[[], None] = lambda: None,
+    ) -> Decision | Literal["in doubt"] | Reply:
+        watch = self._watch(step)
+        watch.health.join(ticket)
+        try:
+            await self.activity.sleep(wait, "a retry")
+            await watch.until(partial(watch.health.allows, ticket), step)
             async with (
-                refusals.turn(step),
-                outage.turn(step),
                 self._gates.through(_endpoint(step)),
                 self._gates.through(step.prefix),
-                self._slots.take(priority),
+                self._slots.take(ticket.place),
             ):
-                admitted = await self._admit(step, turn)
-                if not isinstance(admitted, str):
-                    call = self.ledger.calls[admitted[0].call]
-                    reply = await self._call(step, turn, *admitted, parse)
-                    unreachable = unreachable + 1 if reply.fault and reply.fault.kind == "unreachable" else 0
-                    if reply.fault is not None:
-                        had_text = bool(reply.text or reply.reasoning)
-                        self._react(Failure(step, call, reply.fault, had_text), unreachable)
-            if admitted == "taken":
-                await self._next_settlement("the same call, made elsewhere")
-            elif admitted == "wait":
-                await self._next_settlement("room under the cap")
-            elif unreachable:
-                await self.activity.sleep(step.job.policy.retry.wait(unreachable), "a connection")
-            elif not isinstance(admitted, str):
-                await refusals.verdict(call)
+                admitted = await self._admit(step, ticket, turn, check_wanted)
+                if isinstance(admitted, str):
+                    return admitted
+                watch.health.sent(ticket)
+                reply = await self._call(step, ticket, turn, *admitted, parse)
+                if reply.fault is not None:  # before the gates let another call through
+                    self._react(step, ticket, self.ledger.calls[admitted[0].call], reply.fault)
+                return reply
+        finally:
+            watch.health.leave(ticket)
+            watch.wake()
 
-    async def _admit(self, step: Step, turn: Turn) -> Decision | Literal["in doubt"] | tuple[Reserve, Send]:
-        streaks = self._streaks(step)
+    async def _admit(
+        self, step: Step, ticket: Ticket, turn: Turn, check_wanted: Callable[[], None]
+    ) -> Decision | Literal["in doubt"] | tuple[Reserve, Send]:
+        health = self._health(step)
         while True:
             await self._throttle.clear()
             self.activity.check()
-            if not all(streak.allows(step) for streak in streaks):
+            check_wanted()
+            if not health.allows(ticket):
                 return "in doubt"
             with self.ledger.locked():
                 decision = self.ledger.decide(step, turn.attempt - 1)
                 if decision == "go":
                     send = self._client.call(step.model, step.request, f"{step.key}/{turn.attempt}")
                     return self.ledger.reserve(step, turn.attempt, turn.round), send
-            # A probe that has to wait makes way for one that may not have to.
-            if decision != "wait" or any(streak.is_probe(step) for streak in streaks):
+            if decision != "wait":
                 return decision
             await self._next_settlement("room under the cap")
 
     async def _call(
-        self, step: Step, turn: Turn, reserve: Reserve, send: Send, parse: Callable[[str], object]
+        self,
+        step: Step,
+        ticket: Ticket,
+        turn: Turn,
+        reserve: Reserve,
+        send: Send,
+        parse: Callable[[str], object],
     ) -> Reply:
         heard, first_token_at = 0, None
 
@@ -123,7 +156,7 @@ class Caller:
                 self._gates.open(_endpoint(step))
                 self._gates.open(step.prefix)
                 if size:
-                    self._served(step, reserve)
+                    self._served(step, ticket)
             self.activity.characters += size - heard
             heard = size
 
@@ -141,17 +174,14 @@ class Caller:
             rejected = error
         finally:  # even a parser that crashes must not lose a paid reply
             self._settle(step, reserve, reply, rejected, first_token_at)
-        if first_token_at is None and reply.fault is None:  # it spent its budget on unseen reasoning
-            self._served(step, reserve)
+        if first_token_at is None and (reply.fault is None or reply.fault.kind == "refusal"):
+            self._served(step, ticket)  # it declined, or spent its budget on unseen reasoning
         return reply
 
-    def _served(self, step: Step, reserve: Reserve) -> None:
-        self._health(step).streamed()
+    def _served(self, step: Step, ticket: Ticket) -> None:
         self._throttle.served()
-        self._service.add(reserve)
         try:
-            for streak in self._streaks(step):
-                streak.served(step)
+            self._watch(step).apply(self._health(step).served(ticket))
         except StorageError as error:  # raising it here would drop the reply that is streaming
             self.activity.stop(error)
 
@@ -175,6 +205,8 @@ class Caller:
             self._settled = asyncio.Event()
         self._show_money()
         emit(CallSettled(Call(reserve, settle)))
+        if reserve.group == CHECK:
+            return
         for kind, warning in surprises(reserve, settle, step.model.host):
             self.activity.warn(warning, once=(kind, step.job.id))
         first = self._names.setdefault((step.job.id, reserve.stage), settle.model) if settle.model else None
@@ -187,24 +219,26 @@ class Caller:
             if not isinstance(self.activity.stopped_by, EndpointError):  # another cause will be reported
                 self.activity.warn(reason, once="promise")
 
+    def _watch(self, step: Step) -> Watch:
+        if _endpoint(step) not in self._watches:
+            self._watches[_endpoint(step)] = Watch(step.model.host, self.ledger, self.activity, self._send)
+        return self._watches[_endpoint(step)]
+
     def _health(self, step: Step) -> Health:
-        return self._healths.setdefault(_endpoint(step), Health(step.model.host, self.activity.warn))
+        return self._watch(step).health
 
-    def _streaks(self, step: Step) -> tuple[Refusals, Outage]:
-        return self._refusals[step.job.stage_ids[step.request.stage.name]], self._outages[_endpoint(step)]
-
-    def _react(self, failed: Failure, unreachable: int) -> None:
-        """Stop the run, if the fault calls for it, before the gates let another call through."""
-        step, fault, reason = failed.step, failed.fault, None
-        (refusals, outage), retry = self._streaks(step), step.job.policy.retry
+    def _react(self, step: Step, ticket: Ticket, call: Call, fault: Fault) -> None:
+        watch, patience = self._watch(step), step.job.policy.retry.rate_limit_wait
         if fault.kind == "rate-limited":
-            reason = self._throttle.limited(fault, step.model.host, retry.rate_limit_wait)
-        elif fault.kind in ("network", "http"):
-            outage.failed(failed)
-        elif fault.may_be_the_prompt:
-            refusals.failed(failed)
+            self._stop_for(self._throttle.limited(fault, step.model.host, patience))
+        elif ticket is watch.health.check and (fault.kind == "unreachable" or fault.may_be_the_prompt):
+            watch.failed(step, ticket, call, replace(fault, may_be_the_prompt=False))  # it was not served
+        elif fault.kind in ("network", "http") or fault.may_be_the_prompt:
+            watch.failed(step, ticket, call, fault)
         else:
-            reason = self._health(step).why_stop(fault, tries_left=unreachable <= retry.times)
+            self._stop_for(watch.health.why_stop(fault, tries_left=True))
+
+    def _stop_for(self, reason: str | None) -> None:
         if reason:
             self.activity.stop(EndpointError(reason))
 

@@ -60,7 +60,7 @@ class Holds:
         if not self._holds or not new.usd:
             return True
         if len(self._holds) < _PROBING_SAMPLES and self._caller.is_in_doubt(new.step):
-            return True  # it takes a second sample to tell an outage from one sample's bad luck
+            return True  # it takes a second sample to tell a blocked prompt from a wrong setting
         ledger, holds = self._caller.ledger, [*self._holds.values(), new]
         reserved = {reserve.step for reserve in ledger.open.values()}
 

@@ -1,6 +1,5 @@
 """`model.ask`: a journalled reply if there is one, else a new attempt. Resuming is just running again."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
@@ -65,7 +64,4 @@ class PayingModel(JournalledModel):
             stages = list(step.job.stages)
             later = len(stages) - 1 - stages.index(step.request.stage.name)
             await self._holds.take(self, step, turn.left + later, is_begun=self._is_begun)
-        # The clock of the machine that wrote the journal may be ahead of this one's.
-        wait = min(turn.not_before - time.time(), max(step.job.policy.retry.waits, default=0))
-        await self._caller.activity.sleep(wait, "a retry")
         await self._caller.attempt(step, turn, parse, self._priority)

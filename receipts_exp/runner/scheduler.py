@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from receipts_exp.errors import CapReached, GroupError, ReceiptsError
+from receipts_exp.errors import CapReached, GroupError, ReceiptsError, StorageError
 from receipts_exp.events import SampleFinished, emit
 from receipts_exp.llm.client import Client
 from receipts_exp.runner.activity import Activity
@@ -14,6 +14,7 @@ from receipts_exp.runner.holds import Holds, NotWanted
 from receipts_exp.runner.job import Job
 from receipts_exp.runner.ledger import Ledger
 from receipts_exp.runner.model import PayingModel
+from receipts_exp.runner.watch import excuse_unproved
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.records import Row
 from receipts_exp.store.results import encode
@@ -62,6 +63,8 @@ class _Scheduler:
         rows = folder.results.read()
         ledger = Ledger(folder)
         ledger.check_against(rows, activity.warn)
+        finished = {step for row in rows if row.result.status != "pending" for step in row.steps}
+        excuse_unproved(ledger, finished, folder.locks.is_alive)
         self._stored = {(row.group, row.sample): hash(encode(row)) for row in rows}
         self._caller = Caller(ledger, client, activity, self._concurrency)
         self._feeds = {job: Feed(job) for job in jobs}
@@ -89,6 +92,10 @@ class _Scheduler:
                         solving.create_task(self._finish(feed, *item, self._priority))
             except Exception as error:
                 self._activity.stop(error)
+        try:
+            self._caller.close()
+        except StorageError as error:
+            self._activity.stop(error)
         if self._is_settled and not self._activity.stopped_by:  # what it did not need is not left to do
             self._activity.total = self._activity.done + self._activity.pending
 

@@ -5,6 +5,8 @@ from typing import Any, Literal, Self
 
 from receipts_exp.task import GroupSpec, Result, TaskInfo
 
+CHECK = "check"
+"""The group, stage and sample of a tiny call that only tests whether an endpoint is well."""
 Reason = Literal[
     "outage",  # the calls use no attempt
     "blocked",  # the endpoint declined their prompts while it served others, so their samples fail
@@ -138,6 +140,16 @@ class Call:
     def usd(self) -> float:
         """What it counts as spent. A call in flight has spent nothing yet."""
         return 0.0 if self.is_in_flight else (self.settle or self.reserve).usd
+
+    @property
+    def outcome(self) -> str:
+        return self.settle.outcome if self.settle else "in-flight" if self.is_in_flight else "killed"
+
+    @property
+    def was_served(self) -> bool:
+        """The model began to answer."""
+        has_text = self.settle is not None and self.settle.first_token_seconds is not None
+        return has_text or self.outcome in ("ok", "truncated")
 
     @property
     def is_reconciled(self) -> bool:

@@ -14,9 +14,9 @@ from receipts_exp.config.overrides import for_hydra
 from receipts_exp.errors import CapReached, EndpointError
 from receipts_exp.experiment.settings import check
 from receipts_exp.runner.activity import Activity
+from receipts_exp.runner.health import MOST_TRIALS
 from receipts_exp.runner.ledger import History
 from receipts_exp.runner.scheduler import run_jobs
-from receipts_exp.runner.streaks import MOST_PROBES
 from receipts_exp.store.folder import RunFolder
 from tests.support.endpoint import Exchange, delta, event
 
@@ -80,6 +80,8 @@ class Mix:
         if self.down_from is not None and exchange in self.endpoint.requests[self.down_from :]:
             self.in_outage.add(exchange.key)
             return exchange.refuse(502)
+        if exchange.is_check:
+            return exchange.answer()
         fault = own.choice(FAULTS[:-1] if exchange.key in self.limited else FAULTS)
         if own.random() > self.faultiness:
             if own.random() < self.sleepiness:
@@ -117,7 +119,7 @@ def test_no_mix_overspends_wastes_the_cap_or_pays_twice(paid, endpoint, seeds):
         assert stop is not CapReached or spent > mix.cap - WORST, f"seed {seed} left the cap unused"
 
         # Wasted is what counts against the cap but was not billed.
-        probes = MOST_PROBES + (mix.concurrency if mix.down_from else 0)
+        probes = MOST_TRIALS + (mix.concurrency if mix.down_from else 0)
         held = probes * WORST if mix.in_outage else 1e-12
         assert spent - endpoint.billed <= held + PROMPT_SLACK * sum(c.is_estimate for c in calls), seed
         if stop is EndpointError:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.commands import TOKEN, closed_port
-from tests.support.endpoint import Exchange, delta, event, poem
+from tests.support.endpoint import Exchange, but_for_checks, delta, event, poem
 
 
 def first_attempt(fault):
@@ -38,17 +38,17 @@ def trickle(exchange):
     ],
 )
 def test_a_poem_is_tried_three_times_and_then_kept_as_failed(receipts, paid, endpoint, fault, outcome):
-    endpoint.script = fault
+    endpoint.script = but_for_checks(fault)
     for _ in range(2):
         receipts.run(*paid, "poems=1")
     group = receipts.group()
-    assert (len(endpoint.requests), group["failed_calls"], group["failed"]) == (3, {outcome: 3}, 1)
+    assert (len(endpoint.for_samples), group["failed_calls"], group["failed"]) == (3, {outcome: 3}, 1)
     assert group["metrics"]["verification_rate"] == 0
 
 
 @pytest.mark.parametrize(("fault", "limit"), [(keep_alive, "timeout.stall"), (trickle, "timeout.total")])
 def test_a_stream_that_goes_nowhere_times_out(receipts, paid, endpoint, fault, limit):
-    endpoint.script = fault
+    endpoint.script = but_for_checks(fault)
     receipts.run(*paid, "poems=1", "retry.times=0", f"{limit}=1")
     assert limit in receipts("show", "eval").out
 
@@ -267,9 +267,9 @@ def test_time_spent_on_a_call_is_no_wait_for_the_rate_limit(receipts, paid, endp
 
 @pytest.mark.parametrize(("first", "code"), [(delta(reasoning="hm"), 429), (delta(role="assistant"), 503)])
 def test_an_error_after_the_reply_began_is_a_paid_attempt(receipts, paid, endpoint, first, code):
-    endpoint.script = lambda exchange: exchange.write(first, event({"error": {"code": code}}))
+    endpoint.script = but_for_checks(lambda exchange: exchange.write(first, event({"error": {"code": code}})))
     receipts.run(*paid, "poems=1", "retry.times=0")
-    assert (len(endpoint.requests), receipts.group()["failed_calls"]) == (1, {"http": 1})
+    assert (len(endpoint.for_samples), receipts.group()["failed_calls"]) == (1, {"http": 1})
     assert receipts.report()["spend_usd"] > 0.07
 
 

@@ -52,8 +52,14 @@ class Exchange:
         return self.headers["X-Receipts-Call"]
 
     @property
+    def is_check(self):
+        """It is the tiny call that tests whether the endpoint is well."""
+        return self.key.startswith("check/")
+
+    @property
     def sample(self):
-        return "/".join(self.key.split("/")[1:-2])
+        """A check counts as a sample past all the others."""
+        return "9999" if self.is_check else "/".join(self.key.split("/")[1:-2])
 
     @property
     def attempt(self):
@@ -73,6 +79,8 @@ class Exchange:
 
     def good_poem(self, lines=8):
         """Real IDs, which differ from one Poem to the next."""
+        if self.is_check:
+            return "OK"
         ids = re.findall(r"^(s\d+) ", self.prompt, re.MULTILINE)
         return poem(ids[(int(self.sample) + step * (len(ids) // lines)) % len(ids)] for step in range(lines))
 
@@ -125,6 +133,11 @@ class Exchange:
         self.handler.end_headers()
 
 
+def but_for_checks(script):
+    """An endpoint that is well, whatever the script does to samples."""
+    return lambda exchange: exchange.answer() if exchange.is_check else script(exchange)
+
+
 class Endpoint:
     """Set `script` to a function of an `Exchange`. By default every call gets a good Poem."""
 
@@ -167,6 +180,10 @@ class Endpoint:
     @property
     def billed(self):
         return sum(exchange.billed for exchange in self.requests)
+
+    @property
+    def for_samples(self):
+        return [exchange for exchange in self.requests if not exchange.is_check]
 
     @property
     def keys(self):
