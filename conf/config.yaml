@@ -15,6 +15,7 @@ data_dir: ${oc.env:RECEIPTS_DATA,null} # null: the user's cache
 study:
   metric: null # the run's one question; null: the one stored with the run, else the task's
   stop_early: false # stop paying for a group once it is settled as worse than another
+  margin: null # a smaller difference does not matter, so a pair within it is a tie; 0.1 is 10 points
 
 cap: 8 # dollars for the whole run folder: all groups, sittings and processes
 concurrency: 8

@@ -63,14 +63,19 @@ def load_run(path: Folder, config_dir: Folder | None = None) -> "RunResult":
         return run_result(build_report(open_run(os.fspath(path))))
 
 
-def compare(*runs: "Folder | RunResult", config_dir: Folder | None = None) -> "ComparisonResult":
-    """Set runs side by side. Each is a run's name, its folder, or what `run` or `load_run` gave."""
+def compare(
+    *runs: "Folder | RunResult", config_dir: Folder | None = None, metric: str | None = None
+) -> "ComparisonResult":
+    """Set runs side by side. Each is a run's name, its folder, or what `run` or `load_run` gave.
+
+    `metric` is the question, if it is not that of the runs.
+    """
     from receipts_exp.analysis.comparison import compare_runs
     from receipts_exp.analysis.results import ComparisonResult, RunResult
 
     with _session(config_dir):
         named = [each.report if isinstance(each, RunResult) else os.fspath(each) for each in runs]
-        return ComparisonResult(compare_runs(named))
+        return ComparisonResult(compare_runs(named, metric=metric))
 
 
 @contextlib.contextmanager

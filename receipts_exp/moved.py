@@ -13,6 +13,12 @@ from types import ModuleType
 from typing import Any
 
 MOVED = {
+    "analysis.intervals": "stats.intervals",
+    "analysis.intervals:ALPHA": "stats.scores:ALPHA",
+    "analysis.intervals:clustered_error": "stats.clustered:clustered_error",
+    "analysis.intervals:variance": "stats.clustered:variance",
+    "analysis.significance": "released",
+    "analysis.significance:holm": "stats.contrasts:holm",
     "analysis.render.terminal": "cli.terminal",
     "cli.collect": "released",
     "cli.composer": "config.composer",

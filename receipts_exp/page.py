@@ -1,7 +1,7 @@
 """What a page is made of. Every string here is plain text: each renderer escapes it for its medium."""
 
 import datetime as dt
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -163,6 +163,15 @@ class View:
     """The metric to ask about, for a run whose `TaskInfo` names none."""
     outcomes: Sequence[str] = ()
     """The task's own reasons for rejecting a reply, which `show --outcome` then accepts in any run."""
+
+    count_key: str | None = None
+    """The config key that sets how many samples a group has."""
+    shorter_prompt: str = ""
+    """A setting that shows the model a tenth of the text."""
+
+    def item(self, result: Result) -> Hashable | None:
+        """What the sample was asked, if samples repeat their questions and groups share them."""
+        return None
 
     def title(self, sample: str, result: Result) -> str:
         return f"Sample {sample}"

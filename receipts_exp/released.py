@@ -5,8 +5,9 @@ The package itself uses none of them.
 
 import argparse
 import asyncio
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from receipts_exp.cli.progress import Progress, showing_progress
@@ -21,8 +22,13 @@ from receipts_exp.experiment.settings import Experiment, OutputSettings
 from receipts_exp.experiment.solving import Interrupt, solve
 from receipts_exp.runner.activity import Activity
 from receipts_exp.runner.job import Job
+from receipts_exp.stats.clustered import clustered_test
+from receipts_exp.stats.contrasts import Contrast, Evidence, contrast
+from receipts_exp.stats.power import samples_to_settle
+from receipts_exp.stats.scores import Scores
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.records import Group
+from receipts_exp.task import RANGES
 from receipts_exp.tasks.beam.view import BeamView
 from receipts_exp.tasks.poems.view import PoemView
 
@@ -78,6 +84,26 @@ def sit(
     interrupt = Interrupt(called_off) if called_off else Interrupt()
     with showing_progress(live=not called_off), attend(interrupt):
         return solve(jobs, folder, interrupt)
+
+
+def independent(a: Sequence[float], b: Sequence[float], kind: str) -> Contrast:
+    return contrast(Scores.of(a, RANGES[kind]), Scores.of(b, RANGES[kind]))
+
+
+def paired(a: Sequence[float], b: Sequence[float], clusters: Sequence[Hashable]) -> Contrast:
+    """It is given no bounds, so it takes 0 and 1 if the values allow."""
+    bounds = RANGES["share"] if all(0 <= value <= 1 for value in (*a, *b)) else (-math.inf, math.inf)
+    return contrast(*(Scores.of(side, bounds, clusters=clusters) for side in (a, b)), paired=True)
+
+
+def samples_needed(contrast: Contrast, comparisons: int) -> int | None:
+    """A contrast that was made by hand has only its variance to go by."""
+    if contrast.evidence is None and contrast.difference and contrast.unit_variance:
+        gap, spread = abs(contrast.difference), math.sqrt(contrast.unit_variance)
+        contrast = replace(
+            contrast, evidence=Evidence(clustered_test, [Scores.of([gap - spread, gap + spread])])
+        )
+    return samples_to_settle(contrast, comparisons, 100_000)
 
 
 async def show_progress(activity: Activity, noun: str, cap: float, *, live: bool) -> None:

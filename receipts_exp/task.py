@@ -4,6 +4,7 @@ A task lists its samples and solves one, given something to ask. It knows nothin
 resuming or MLflow.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,14 @@ T = TypeVar("T")
 Over = Literal["all", "completed"]
 Status = Literal["completed", "failed", "pending", "skipped", "unjudged"]
 """Only `completed` and `failed` samples enter a mean. The others are counted apart."""
+Bounds = tuple[float, float]
+RANGES: dict[str, Bounds] = {
+    "rate": (0.0, 1.0),
+    "share": (0.0, 1.0),
+    "count": (0.0, math.inf),
+    "signed": (-1.0, 1.0),
+    "amount": (0.0, math.inf),
+}
 
 
 @dataclass(frozen=True)
@@ -31,10 +40,29 @@ class Metric:
     """Shown in the first tables, not only among the further metrics."""
     percent: bool = False
     most: float | None = None
-    """The highest value that a count can have, if there is one."""
+    """The highest value that it can have, if its kind does not say. With none, means are not tested."""
     better: Literal["higher", "lower"] | None = "higher"
     """Which way is good, for ranking groups. None if neither is."""
     unit: Literal["$", "s"] | None = None
+    least: float | None = None
+    """The lowest value that it can have, if its kind does not say."""
+
+    @property
+    def bounds(self) -> Bounds:
+        low, high = RANGES[self.kind]
+        return low if self.least is None else self.least, high if self.most is None else self.most
+
+    @property
+    def first_over(self) -> Over:
+        """The samples that its headline figure is over."""
+        return self.compared[0] if self.compared else "all"
+
+    def of_failure(self, value: float | None) -> float | None:
+        """A failed sample scores 0. Where that is not the worst, it takes the worst bound, or none."""
+        low, high = self.bounds
+        if self.better == "lower":
+            return high if math.isfinite(high) else None
+        return low if self.better and low and "all" in (self.first_over, *self.compared) else value
 
 
 @dataclass(frozen=True)
@@ -148,6 +176,8 @@ class GroupSpec:
     """The group may well pass the cap alone, so a run says first what it is expected to cost."""
     clusters: int | None = None
     """How many clusters the samples fall in, if they are not independent."""
+    items: int | None = None
+    """After this many samples, they ask the same again. `View.item` says which one a sample asked."""
 
 
 class Task(Protocol):

@@ -48,9 +48,8 @@ def test_a_report_opens_with_the_answer_and_then_the_ranked_table(receipts):
 
 def test_the_published_claim_about_truncation_gets_its_verdict(receipts):
     page = receipts("compare", FIRST, SECOND).out
-    assert (
-        "could be noise: first-attempt success (65% against 50%), truncation rate (29% against 54%)" in page
-    )
+    assert "could be noise: first-attempt success (65% against 50%; -" in page
+    assert "truncation rate (29% against 54%; -" in page
     assert "| published-first | published-second |" in page
     found = receipts_exp.compare(FIRST, SECOND).differences.query("metric == 'truncation_rate'").iloc[0]
     assert (found.mean_a, found.mean_b, found.n) == (pytest.approx(20 / 37), pytest.approx(9 / 31), [20, 20])
@@ -109,7 +108,7 @@ def test_a_group_that_joins_later_buys_no_more_than_its_rivals_have(receipts, pa
     calls = calls_by_effort(endpoint)
     assert calls["medium"] <= calls["low"] + 2 < 15
     assert "run both in one sweep" in done.err
-    assert "and effort=high (at 0%), the difference is real" in done.out
+    assert "Failures make the difference: effort=high failed" in done.out
 
 
 def test_a_study_that_can_test_nothing_says_so_before_it_pays(receipts, paid, with_data):
@@ -212,7 +211,7 @@ def test_unequal_retries_and_topping_up_are_named(receipts, paid):
 def test_plan_suits_the_condition_and_says_what_the_cap_buys(receipts, with_data):
     plan = receipts_exp.plan("experiment=eval")
     assert list(plan.groups["expected_usd"]) == pytest.approx([5.2, 0.4, 0], rel=0.05)
-    assert (plan.samples_per_group, plan.smallest_difference) == (28, pytest.approx(0.27, abs=0.01))
+    assert (plan.samples_per_group, plan.smallest_difference) == (28, pytest.approx(0.35, abs=0.01))
     skipping = receipts("plan", "task=beam", "memory=in_context", "model.context=20000", "beam.limit=1")
     assert "20 probes would be skipped" in skipping.out
 

@@ -7,6 +7,7 @@ name: share_sweep
 study:
   metric: timeline_coverage
   stop_early: true
+  margin: 0.1
 poems: 100 # an upper limit: the study ends when it is settled, or at the cap
 retry:
   times: 0 # a new Poem tells more than a second attempt

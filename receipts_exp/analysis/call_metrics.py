@@ -34,6 +34,16 @@ def attempts_among(calls: Sequence[Call]) -> list[tuple[str, Settle]]:
     return [(call.reserve.step, call.settle) for call in calls if call.settle and call.settle.uses_attempt]
 
 
+def worst_call_usd(call: Call) -> float:
+    """What the call could have cost: its reservation, less the prompt that proved not to be there."""
+    reserve, prompt = call.reserve, call.settle and call.settle.prompt_tokens
+    unused = max(reserve.prompt_bound - prompt, 0) * reserve.input_rate if prompt else 0
+    full = (
+        prompt or 0
+    ) * reserve.input_rate + reserve.budget * reserve.output_rate  # an import reserved nothing
+    return max(reserve.usd - unused, full, call.usd)
+
+
 def call_values(calls: Sequence[Call]) -> dict[str, float | None]:
     """One sample's value of each. A sample that made no call has no success or truncation."""
     attempts = attempts_among(calls)

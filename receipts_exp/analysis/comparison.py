@@ -13,7 +13,7 @@ from receipts_exp.analysis.differences import Difference, Pair, are_the_same, di
 from receipts_exp.analysis.formats import setting
 from receipts_exp.analysis.judges import unlike_judges
 from receipts_exp.analysis.naming import settings_of
-from receipts_exp.analysis.report import ALL_PAIRS_UP_TO, Report, build_report, unfair
+from receipts_exp.analysis.report import ALL_PAIRS_UP_TO, Report, apart_in_time, build_report, unfair
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.errors import InputError
 from receipts_exp.store.folder import MARKER
@@ -26,6 +26,8 @@ NOT_RECORDED = "not recorded"
 @dataclass(frozen=True, eq=False)
 class Comparison:
     reports: Sequence[Report]
+    metric: str | None = None
+    """The question, if it is not that of the runs."""
 
     @cached_property
     def pairs(self) -> list[Pair]:
@@ -37,12 +39,21 @@ class Comparison:
     @cached_property
     def differences(self) -> list[Difference]:
         """Each is the earlier run's group minus the later one's, in the order that they were given."""
-        return differences(self.pairs, self.question, sequential=self.sequential)
+        return differences(self.pairs, self.question, sequential=self.sequential, margin=self.margin)
 
     def question(self, group: Summary) -> Metric:
-        """The question of the last run that names one."""
+        """The one that was asked for, else that of the last run that names one."""
         asked = (report.run.folder.study.metric for report in reversed(self.reports))
-        return group.question(next(filter(None, asked), None))
+        return group.question(self.metric or next(filter(None, asked), None))
+
+    @property
+    def margin(self) -> float | None:
+        """That of the last run which has one for this question."""
+        for report in reversed(self.reports):
+            margin = report.run.folder.study.margin
+            if margin and all(report.question(each) == self.question(each) for each in report.groups):
+                return margin
+        return None
 
     @property
     def sequential(self) -> bool:
@@ -54,7 +65,7 @@ class Comparison:
         if not any(each.contrast.p is not None and each.metric.better for each in found):
             raise InputError(
                 "Nothing could be tested, so the gate cannot pass. The runs need like groups with two "
-                "finished samples or more, and a study.metric that has a better side."
+                "finished samples or more, and a --metric that has a better side."
             )
         return [each for each in found if each.worse is each.b]
 
@@ -84,7 +95,8 @@ class Comparison:
                 )
             if are_the_same(a, b):
                 found.append(f"{both} are the very same {a.task.noun}s: their agreement shows nothing.")
-        found += unfair(self.pairs, {each: each.name for each in self.groups}, self.sequential)
+        names = {each: each.name for each in self.groups}
+        found += [*unfair(self.pairs, names, self.sequential), *apart_in_time(self.differences, names)]
         found += unlike_judges([report.run for report in self.reports])
         paired = {each for pair in self.pairs for each in pair}
         if alone := [each.name for each in self.groups if each not in paired]:
@@ -102,7 +114,9 @@ class Comparison:
         }
 
 
-def compare_runs(given: Sequence[str | Report], runs_dir: Path | None = None) -> Comparison:
+def compare_runs(
+    given: Sequence[str | Report], runs_dir: Path | None = None, metric: str | None = None
+) -> Comparison:
     """Each is a run's name, its folder, `RUN:GROUP` or a report."""
     if len(given) < 2:
         raise InputError("compare needs two runs or more. For the groups of one run, use `receipts report`.")
@@ -115,7 +129,13 @@ def compare_runs(given: Sequence[str | Report], runs_dir: Path | None = None) ->
             replace(r, run=replace(r.run, name=name), groups=[replace(each, run=name) for each in r.groups])
             for r, name in zip(reports, names, strict=True)
         ]
-    return Comparison(reports)
+    found = Comparison(reports, metric)
+    measured = [{each.name: None for each in side.metrics} for pair in found.pairs for side in pair]
+    if metric is not None and (lacking := [own for own in measured if metric not in own]):
+        raise InputError(
+            f"--metric {metric} is not measured in every run. Choose from: {', '.join(lacking[0])}."
+        )
+    return found
 
 
 def _open(name: str, runs_dir: Path | None) -> Report:

@@ -1,72 +1,96 @@
-"""Compare two groups on one metric, by the test that suits their samples."""
+"""Which samples of two groups are compared, and as what."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import takewhile
-from statistics import fmean
 
-from receipts_exp.analysis.sequential import gaps_p, rates_p
-from receipts_exp.analysis.significance import Contrast, independent, paired, ratios
 from receipts_exp.analysis.summary import Summary
+from receipts_exp.stats.contrasts import Contrast, contrast
+from receipts_exp.stats.scores import ALPHA
 from receipts_exp.task import Metric, Over
+
+Values = Mapping[str, float]
+Compared = tuple[tuple[float, float] | None, tuple[int, int], Contrast]
+"""The two means, the two counts of samples, and the difference with its p-value."""
+_TOGETHER = 0.8
 
 
 def contrast_of(
-    a: Summary, b: Summary, metric: Metric, over: Over, *, sequential: bool
-) -> tuple[tuple[float, float] | None, tuple[int, int], Contrast]:
-    """The two means, the two counts of samples, and the difference with its p-value."""
-    ours, theirs = a.values(metric, over), b.values(metric, over)
-    clusters = {row.sample: row.result.cluster or row.sample for row in a.data.rows}
-    if a.task.paired:
-        on_same_data = a.group.data == b.group.data  # ids repeat from one split to the next
-        ours = {sample: value for sample, value in ours.items() if on_same_data and sample in theirs}
-        theirs = {sample: theirs[sample] for sample in ours}
-    x, y = a.spread(metric, ours), b.spread(metric, theirs)
-    if a.task.paired:
-        contrast = paired(x, y, [clusters[sample] for sample in ours])
-    elif (weights := a.weights(metric, ours)) is not None:
-        contrast = ratios(
-            list(ours.values()), weights, list(theirs.values()), b.weights(metric, theirs) or []
-        )
-    else:
-        contrast = independent(x, y, metric.kind)
-    if sequential and contrast.p is not None:
-        first, second = _in_step(a, b, ours, theirs, clusters)
-        agrees = (sum(first) - sum(second)) * (contrast.difference or 0) > 0
-        contrast = replace(contrast, p=_sequential_p(first, second, metric, a) if agrees else 1.0)
-    return (fmean(x), fmean(y)) if x and y else None, (len(x), len(y)), contrast
+    a: Summary,
+    b: Summary,
+    metric: Metric,
+    over: Over,
+    *,
+    sequential: bool,
+    margin: float | None = None,
+    decides: bool = False,
+    with_interval: bool = True,
+) -> Compared:
+    """A contrast that `decides` which group is the better must not be won by failing.
 
-
-def _in_step(
-    a: Summary, b: Summary, ours: dict[str, float], theirs: dict[str, float], clusters: dict[str, str]
-) -> tuple[Sequence[float], Sequence[float]]:
-    """Pairs of values in index order, up to the first sample that is still pending in either group.
-
-    Short replies finish first, so the order of finishing would favour them. Where samples are paired, each
-    whole cluster gives one pair of means.
+    A failed sample may well be cheap, quick and not truncated. So where lower is better, the lead must also
+    hold with the leader's failures at the worst possible value.
     """
-    ready = [
-        [row.sample for row in takewhile(lambda row: row.result.status != "pending", side.data.in_order)]
-        for side in (a, b)
-    ]
-    if not a.task.paired:
-        x, y = (
-            [own[s] for s in samples if s in own] for own, samples in zip((ours, theirs), ready, strict=True)
+    paired = are_paired(a, b)
+
+    def compared(ours: Values, theirs: Values, with_interval: bool) -> Compared:
+        if paired:  # ids repeat from one split to the next
+            ours = {s: value for s, value in ours.items() if a.group.data == b.group.data and s in theirs}
+            theirs = {sample: theirs[sample] for sample in ours}
+        if not (ours and theirs):
+            return None, (len(ours), len(theirs)), Contrast()
+        means = a.scores(metric, ours).mean, b.scores(metric, theirs).mean
+        usable = _in_step(a, b, ours, theirs, paired) if sequential else (ours, theirs)
+        x, y = (side.evidence(metric, own, sequential) for side, own in zip((a, b), usable, strict=True))
+        found = contrast(
+            x,
+            y,
+            paired=paired,
+            sequential=sequential,
+            margin=margin,
+            difference=means[0] - means[1],
+            with_interval=with_interval,
         )
-        return x[: len(y)], y[: len(x)]
-    shared, whole = set(ready[1]), defaultdict[str, list[str]](list)
-    done = list(takewhile(shared.__contains__, ready[0]))
-    for sample in done:
-        whole[clusters[sample]] += [sample] if sample in ours else []
-    if done and any(side.data.count("pending") for side in (a, b)) and a.task.cluster_noun:
-        del whole[clusters[done[-1]]]  # more of its samples may be to come
-    x, y = ([fmean(own[s] for s in each) for each in whole.values() if each] for own in (ours, theirs))
-    return x, y
+        return means, (len(ours), len(theirs)), found
+
+    values = [side.values(metric, over) for side in (a, b)]
+    means, counts, found = compared(values[0], values[1], with_interval)
+    if decides and metric.better == "lower" and over == "all" and found.p is not None and found.p < ALPHA:
+        place, leader = (0, a) if found.side < 0 else (1, b)
+        if leader.data.count("failed"):
+            values[place] = leader.with_failures_at_worst(metric)
+            check = compared(values[0], values[1], False)[2]
+            found = replace(found, p=max(found.p, check.p or 0) if check.side == found.side else 1.0)
+    return means, counts, found
 
 
-def _sequential_p(x: Sequence[float], y: Sequence[float], metric: Metric, group: Summary) -> float:
-    is_rate = metric.kind == "rate" or group.weights(metric, {}) is not None
-    if is_rate and not group.task.paired:
-        return rates_p(x, y)
-    return gaps_p(x, y, None if metric.kind in ("count", "amount") else 1.0)
+def are_paired(a: Summary, b: Summary) -> bool:
+    return a.task.paired or bool(a.items and b.items and a.group.data == b.group.data)
+
+
+def ran_together(a: Summary, b: Summary) -> bool:
+    """Whether one command made nearly all their calls, sample for sample, and so under one load."""
+    ours, theirs = (
+        [calls[0].reserve.process for row in side.data.in_order if (calls := side.data.calls_of(row))]
+        for side in (a, b)
+    )
+    same = [x == y for x, y in zip(ours, theirs, strict=False)]
+    return not (a.group.imported or b.group.imported) and sum(same) >= _TOGETHER * len(same)
+
+
+def _in_step(a: Summary, b: Summary, ours: Values, theirs: Values, paired: bool) -> tuple[Values, Values]:
+    """The values up to the first sample that is still pending, and of whole clusters only.
+
+    Short replies finish first, so the order of finishing would favour them.
+    """
+
+    def ready(side: Summary) -> set[str]:
+        rows = list(takewhile(lambda row: row.result.status != "pending", side.data.in_order))
+        if rows and side.task.cluster_noun and side.data.count("pending"):  # more of its samples may come
+            rows = [row for row in rows if row.result.cluster != rows[-1].result.cluster]
+        return {row.sample for row in rows}
+
+    first, second = ready(a), ready(b)
+    if paired:
+        first = second = first & second
+    return {s: v for s, v in ours.items() if s in first}, {s: v for s, v in theirs.items() if s in second}

@@ -1,19 +1,20 @@
 """The differences between pairs of groups, in two families: those on the run's question, and the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from receipts_exp.analysis.contrasts import contrast_of
-from receipts_exp.analysis.intervals import ALPHA
-from receipts_exp.analysis.significance import Contrast, holm, samples_needed
 from receipts_exp.analysis.summary import Summary
+from receipts_exp.stats.contrasts import Contrast, holm
+from receipts_exp.stats.power import samples_to_settle
+from receipts_exp.stats.scores import ALPHA
 from receipts_exp.task import Metric, Over
 
 Pair = tuple[Summary, Summary]
 DIFFERENCE_COLUMNS = (
     *("a", "b", "metric", "over", "difference", "low", "high", "p", "adjusted_p", "significant", "verdict"),
-    *("n", "needed_samples", "needed_usd", "primary", "sequential", "mean_a", "mean_b"),
+    *("n", "needed_samples", "needed_usd", "primary", "sequential", "mean_a", "mean_b", "margin", "claim"),
 )
 MOST_ADVISED, MOST_ADVISED_USD = 500, 100
 """No report advises more independent samples a group than this, or a greater cost."""
@@ -40,15 +41,26 @@ class Difference(Measured):
     """It is on the metric that the run asks about."""
     sequential: bool = False
     """Its test allows for stopping early."""
+    margin: float | None = None
+    is_tie: bool = False
+    """It is shown to be within the margin. It then does not matter, even if it is not 0."""
 
     @property
     def significant(self) -> bool:
-        return self.adjusted_p is not None and self.adjusted_p < ALPHA
+        return self.adjusted_p is not None and self.adjusted_p < ALPHA and not self.is_tie
+
+    @property
+    def is_settled(self) -> bool:
+        return self.significant or self.is_tie
 
     @property
     def verdict(self) -> str:
         if self.contrast.p is None:
             return "too few samples"
+        if self.is_tie:
+            return "about the same"
+        if self.significant and self.contrast.usually:
+            return "usually higher" if self.contrast.side > 0 else "usually lower"
         if self.significant:
             return "real"
         return "could be noise" if self.contrast.difference else "no difference seen"
@@ -56,26 +68,29 @@ class Difference(Measured):
     @property
     def answers(self) -> bool:
         """It gives the answer: it is primary, and over the samples that its metric names first."""
-        return self.primary and self.over == (*self.metric.compared, "all")[0]
+        return self.primary and self.over == self.metric.first_over
+
+    @property
+    def behind(self) -> Summary | None:
+        """The group that looks the worse of the two, if one does."""
+        if not (self.metric.better and self.contrast.side):
+            return None
+        return self.b if (self.contrast.side > 0) == (self.metric.better == "higher") else self.a
 
     @property
     def worse(self) -> Summary | None:
-        """The group that is really the worse of the two, if one is."""
-        if not (self.significant and self.metric.better and self.contrast.difference):
-            return None
-        return self.b if (self.contrast.difference > 0) == (self.metric.better == "higher") else self.a
+        """The group that is shown to be the worse of the two, if one is."""
+        return self.behind if self.significant else None
 
     def reversed(self) -> "Difference":
         """The same comparison, as the second group minus the first."""
-        found = self.contrast
-        gap, low, high = (None if x is None else 0 - x for x in (found.difference, found.high, found.low))
         return replace(
             self,
             a=self.b,
             b=self.a,
             means=self.means and (self.means[1], self.means[0]),
             counts=(self.counts[1], self.counts[0]),
-            contrast=replace(found, difference=gap, low=low, high=high),
+            contrast=self.contrast.reversed(),
         )
 
     def as_json(self) -> dict[str, Any]:
@@ -83,7 +98,8 @@ class Difference(Measured):
         values = (
             *(self.a.name, self.b.name, self.metric.name, self.over, found.difference, found.low, found.high),
             *(found.p, self.adjusted_p, self.significant, self.verdict, list(self.counts), self.needed),
-            *(self.needed_usd, self.primary, self.sequential, *(self.means or (None, None))),
+            *(self.needed_usd, self.primary, self.sequential, *(self.means or (None, None)), self.margin),
+            None if found.p is None else "means" if found.usually is None else "usually",
         )
         return dict(zip(DIFFERENCE_COLUMNS, values, strict=True))
 
@@ -93,9 +109,16 @@ def differences(
     question: Callable[[Summary], Metric] = Summary.question,
     *,
     sequential: bool = False,
-    primary_only: bool = False,
+    margin: float | None = None,
+    further: Collection[Pair] | None = None,
+    left_out: int = 0,
+    verdicts_only: bool = False,
 ) -> list[Difference]:
-    """Every test of every pair. Each family gets Holm's correction among its own tests."""
+    """Every test of every pair. Each family gets Holm's correction among its own tests.
+
+    Only the pairs in `further`, if it is given, are tested on other metrics than the question. `left_out`
+    counts pairs that might have been among these had the results been otherwise, and are corrected for.
+    """
     families: dict[bool, list[Measured]] = {True: [], False: []}
     for a, b in pairs:
         asked = question(a).name
@@ -103,11 +126,38 @@ def differences(
             primary, overs = metric.name == asked, metric.compared
             if primary:
                 overs = (overs or ("all",))[: 1 if sequential else None]
-            if (primary or not primary_only) and _is_worth_testing(a, b, metric, primary):
-                families[primary] += [_measure(a, b, metric, over, sequential) for over in overs]
-    found = [each for kind, family in families.items() for each in _judged(family, kind, sequential)]
+            if (primary or further is None or (a, b) in further) and _is_worth_testing(a, b, metric, primary):
+                for over in overs:
+                    found = contrast_of(
+                        *(a, b, metric, over),
+                        sequential=sequential,
+                        margin=margin if primary else None,
+                        decides=primary,
+                        with_interval=not verdicts_only,
+                    )
+                    families[primary].append(Measured(a, b, metric, over, *found))
+    judged = []
+    for primary, family in families.items():
+        own = margin if primary else None
+        adjusted, within, tests = _corrected(family, sequential, left_out * primary)
+        for each, p, p_within in zip(family, adjusted, within, strict=True):
+            is_tie = p_within is not None and p_within < ALPHA
+            is_open = p is not None and p >= ALPHA and not is_tie and not verdicts_only
+            needed = _to_settle(each, tests, own) if is_open else (None, None)
+            judged.append(
+                Difference(
+                    **vars(each),
+                    adjusted_p=p,
+                    needed=needed[0],
+                    needed_usd=needed[1],
+                    primary=primary,
+                    sequential=sequential,
+                    margin=own,
+                    is_tie=is_tie,
+                )
+            )
     places = {pair: place for place, pair in enumerate(pairs)}
-    return sorted(found, key=lambda each: places[each.a, each.b])
+    return sorted(judged, key=lambda each: places[each.a, each.b])
 
 
 def are_the_same(a: Summary, b: Summary) -> bool:
@@ -122,61 +172,49 @@ def _is_worth_testing(a: Summary, b: Summary, metric: Metric, primary: bool) -> 
     """Not if either group lacks the metric, or has its value by construction."""
     if all(other.name != metric.name for other in b.metrics) or metric.name in a.fixed | b.fixed:
         return False
-    return primary or all(side.estimates["all"][metric.name].n or not side.data.scored() for side in (a, b))
+    return primary or all(side.values(metric, "all") or not side.data.scored() for side in (a, b))
 
 
-def _measure(a: Summary, b: Summary, metric: Metric, over: Over, sequential: bool) -> Measured:
-    return Measured(a, b, metric, over, *contrast_of(a, b, metric, over, sequential=sequential))
+def _corrected(
+    family: Sequence[Measured], sequential: bool, left_out: int
+) -> tuple[list[float | None], list[float | None], int]:
+    """The adjusted p-values for a difference and for a tie, and the number of tests."""
 
-
-def _judged(family: Sequence[Measured], primary: bool, sequential: bool) -> list[Difference]:
     def key(each: Measured) -> object:
         """Where no sample failed, the tests over all and over completed samples are one test."""
         return each.a, each.b, each.metric.name, each.counts
 
+    def adjusted(p_values: Mapping[object, float | None]) -> dict[object, float | None]:
+        return dict(zip(p_values, holm([*p_values.values(), *[1.0] * left_out]), strict=False))
+
     # A sequential family has one size from the start, so that a settled verdict stays settled.
     unknown = 1.0 if sequential else None
     p_values = {key(each): unknown if each.contrast.p is None else each.contrast.p for each in family}
-    for a, b in {(each.a, each.b) for each in family if not sequential}:
-        if are_the_same(a, b):  # then their equal means are no test, and make no other test stricter
-            p_values |= {key(d): None for d in family if (d.a, d.b) == (a, b) and not d.contrast.difference}
-    adjusted = dict(zip(p_values, holm(list(p_values.values())), strict=True))
-    tests = sum(p is not None for p in p_values.values())
-    found = []
-    for each in family:
-        p = (
-            None
-            if each.contrast.p is None
-            else adjusted[key(each)]
-            if p_values[key(each)] is not None
-            else 1.0
-        )
-        needed = _to_settle(each, tests, sequential) if p is not None and p >= ALPHA else (None, None)
-        found.append(
-            Difference(
-                **vars(each),
-                adjusted_p=p,
-                needed=needed[0],
-                needed_usd=needed[1],
-                primary=primary,
-                sequential=sequential,
-            )
-        )
-    return found
+    # The equal means of the very same samples are no test, and make no other test stricter.
+    same = {pair for pair in {(d.a, d.b) for d in family if not sequential} if are_the_same(*pair)}
+    p_values |= {key(d): None for d in family if (d.a, d.b) in same and not d.contrast.difference}
+    apart = adjusted(p_values)
+    within = adjusted(
+        {key(d): unknown if d.contrast.p_within is None else d.contrast.p_within for d in family}
+    )
+    return (
+        [None if d.contrast.p is None else 1.0 if apart[key(d)] is None else apart[key(d)] for d in family],
+        [within[key(each)] for each in family],
+        max(sum(p is not None for p in p_values.values()) + left_out, 1),
+    )
 
 
-def _to_settle(each: Measured, tests: int, sequential: bool) -> tuple[int | None, float | None]:
-    units = samples_needed(each.contrast, tests, sequential=sequential)
+def _to_settle(each: Measured, tests: int, margin: float | None) -> tuple[int | None, float | None]:
+    a, found = each.a, each.contrast
+    there_are = a.view.most_clusters(a.shown("")) if found.clusters else a.group.items
+    margin = None if found.p_within is None else margin
+    units = samples_to_settle(found, tests, there_are or MOST_ADVISED, margin)
     if units is None:
         return None, None
-    # Not every sample attempted gives a value, and an unsettled difference needs more than there are.
-    sides = [
-        (side, each.contrast.clusters or count)
-        for side, count in zip((each.a, each.b), each.counts, strict=True)
-    ]
-    units = max(units, *(have + 1 for _, have in sides))
-    needed = max(round(units * len(side.data.scored()) / have) for side, have in sides)
-    usd = sum(needed * (side.usd_per("all") or 0) for side, _ in sides)
-    there_are = each.a.view.most_clusters(each.a.shown("")) if each.contrast.clusters else None
-    out_of_reach = units > (there_are or MOST_ADVISED) or usd > MOST_ADVISED_USD
-    return (None, None) if out_of_reach else (needed, usd)
+    # Not every sample attempted gives a value.
+    sides = list(zip((a, each.b), each.counts, strict=True))
+    if a.task.paired:  # only the samples that both have were counted
+        sides = [min(sides, key=lambda side: len(side[0].data.scored()))]
+    needed = max(round(units * len(side.data.scored()) / (found.clusters or count)) for side, count in sides)
+    usd = sum(needed * (side.usd_per("all") or 0) for side in (a, each.b))
+    return (None, None) if usd > MOST_ADVISED_USD else (needed, usd)

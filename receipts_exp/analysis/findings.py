@@ -1,19 +1,24 @@
 """The further findings in words: what a run shows beyond the answer to its question."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from receipts_exp.analysis.answers import answers
 from receipts_exp.analysis.call_metrics import CALL_METRICS
+from receipts_exp.analysis.choice import Choice
 from receipts_exp.analysis.differences import Difference, Pair, are_the_same
-from receipts_exp.analysis.formats import amount, counted, dollars
+from receipts_exp.analysis.formats import amount, capitalised, counted, dollars, gap
 from receipts_exp.analysis.naming import short_names
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.analysis.tables import Named
 from receipts_exp.page import Point
+from receipts_exp.store.sittings import read_sittings
 
 __all__ = ["about_group", "about_pairs", "advice", "answers", "by_pair", "within"]
+FEW_GROUPS = 3
+"""Past this many groups, a page shows each against the leader only, and leaves out what is unsettled."""
 
 
 def by_pair(found: Sequence[Difference]) -> dict[Pair, list[Difference]]:
@@ -36,10 +41,24 @@ def about_group(each: Summary, name: str) -> str:
     return text
 
 
+def shown_differences(report: Report) -> list[Difference]:
+    if report.baseline:
+        return report.differences
+    many = {
+        each: choice for choice in report.choices if len(choice.groups) > FEW_GROUPS for each in choice.groups
+    }
+    return [
+        each.reversed() if each.a in many and each.a is many[each.a].leader else each
+        for each in report.differences
+        if each.a not in many
+        or (many[each.a].leader in (each.a, each.b) and each.significant and not each.primary)
+    ]
+
+
 def within(report: Report) -> Iterator[Point]:
     """About a run's own pairs."""
     names = {each: name + each.marks for each, name in short_names(report.groups).items()}
-    return about_pairs(report.differences, names)
+    return about_pairs(shown_differences(report), names)
 
 
 def about_pairs(found: Sequence[Difference], names: Named) -> Iterator[Point]:
@@ -67,27 +86,66 @@ def about_pairs(found: Sequence[Difference], names: Named) -> Iterator[Point]:
 
 
 def advice(found: Sequence[Difference], names: Named) -> Iterator[str]:
-    """What it would take to settle the run's question, where that is within reach."""
-    nearest = min((each for each in found if each.answers and each.needed), key=_needed, default=None)
-    if nearest is None:
+    """What it would take to settle the nearest of these comparisons, where that is within reach."""
+    if nearest := min((each for each in found if each.answers and each.needed), key=_needed, default=None):
+        price = f", or {dollars(nearest.needed_usd)} in all," if nearest.needed_usd else ""
+        yield _would_settle(nearest, names, price) + _how(nearest)
+
+
+def spending_advice(report: Report, choice: Choice, names: Named) -> Iterator[str]:
+    """The same for the leader and the groups still in the running, with the limits that stand in the way."""
+    contests = (each for each in choice.against_leader if each.a in choice.may_be_as_good and each.needed)
+    if (nearest := min(contests, key=_needed, default=None)) is None:
         return
-    task, price = nearest.a.task, f", or {dollars(nearest.needed_usd)} in all," if nearest.needed_usd else ""
-    more = counted(_needed(nearest), task.noun)
-    if task.cluster_noun:  # more samples of the same clusters would settle nothing
-        clusters = round(_needed(nearest) * nearest.a.clusters / nearest.a.attempted)
-        more = f"{counted(clusters, task.cluster_noun)} ({more})"
-    how = "" if nearest.sequential else " Add them with study.stop_early=true, whose test allows for that."
-    yield (
-        f"About {more} a group{price} would settle {names[nearest.a]} against {names[nearest.b]}, "
-        f"if the difference is as large as it looks.{how}"
+    needed, key = _needed(nearest), nearest.a.view.count_key
+    going_on = [each for each in choice.running if choice.open_tests(each)]
+    usd = sum(max(needed - each.attempted, 0) * (each.usd_per("all") or 0) for each in going_on)
+    last = next(
+        (s for s in reversed(read_sittings(report.run.folder)) if nearest.a.group.id in s.samples), None
     )
+    limits = []
+    if last and key and needed > last.samples[nearest.a.group.id]:
+        limits.append(f"{key}={needed}")
+    if last and usd and report.spend_usd + usd > last.cap:
+        limits.append(f"cap={math.ceil(report.spend_usd + usd + 0.5)}")
+    price = f", for about {dollars(usd)} more," if usd else ""
+    takes = f" That takes {' and '.join(limits)}." if limits else ""
+    yield _would_settle(nearest.reversed(), names, price) + takes + _how(nearest)
+
+
+def _would_settle(each: Difference, names: Named, price: str) -> str:
+    task, more = each.a.task, counted(_needed(each), each.a.task.noun)
+    if task.cluster_noun:  # more samples of the same clusters would settle nothing
+        more = (
+            f"{counted(round(_needed(each) * each.a.clusters / each.a.attempted), task.cluster_noun)} "
+            f"({more})"
+        )
+    return (
+        f"About {more} a group{price} would settle {names[each.a]} against {names[each.b]}, if the "
+        "difference is as it looks."
+    )
+
+
+def _how(each: Difference) -> str:
+    if each.sequential:
+        return ""
+    if each.a.task.cluster_noun:
+        return " Fix that number beforehand, as adding more until a verdict is real gives false alarms."
+    return " Add them with study.stop_early=true, whose test allows for that."
 
 
 def _unsettled(noise: Sequence[Difference]) -> Iterator[str]:
     for lead, of_calls in (("Could be noise", False), ("Of the calls, could be noise", True)):
         own = [each for each in noise if (each.metric in CALL_METRICS) == of_calls]
-        if said := [f"{d.metric.title} ({_figures(d)})" if d.metric.main else d.metric.title for d in own]:
+        if said := [f"{d.metric.title} ({_figures(d)}{_still_possible(d)})" for d in own if d.metric.main]:
             yield f"{lead}: {', '.join(said)}."
+
+
+def _still_possible(each: Difference) -> str:
+    low, high = each.contrast.low, each.contrast.high
+    if low is None:
+        return "; with no upper bound, any difference is possible"
+    return f"; {gap(low, each.metric, unit=False)} to {gap(high, each.metric)} is possible"
 
 
 def _needed(each: Difference) -> int:
@@ -95,7 +153,13 @@ def _needed(each: Difference) -> int:
 
 
 def _stated(each: Difference) -> str:
-    side = "Higher" if (each.contrast.difference or 0) > 0 else "Lower"
+    side = (
+        capitalised(each.verdict)
+        if each.contrast.usually
+        else "Higher"
+        if each.contrast.side > 0
+        else "Lower"
+    )
     return f"{side} in {each.metric.title}: {_figures(each)}."
 
 
@@ -105,7 +169,7 @@ def _figures(each: Difference) -> str:
     scope = (
         ""
         if not failures or each.metric in CALL_METRICS
-        else ", failures as 0"
+        else ", failures included"
         if each.over == "all"
         else ", completed only"
     )

@@ -4,8 +4,8 @@ import json
 from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
-from receipts_exp.analysis.intervals import Estimate
 from receipts_exp.fingerprint import fingerprint
+from receipts_exp.stats.intervals import Estimate
 from receipts_exp.task import Metric
 
 NONE = "–"
@@ -39,9 +39,14 @@ def amount(value: float | None, metric: Metric) -> str:
     return number(value, metric) + ("%" if metric.percent else f" {metric.unit}" if metric.unit else "")
 
 
-def gap(value: float | None, metric: Metric) -> str:
-    unit = " points" if metric.percent else {"$": " dollars", "s": " s", None: ""}[metric.unit]
-    return NONE if value is None else number(value, metric, "+") + unit
+def gap(value: float | None, metric: Metric, *, unit: bool = True) -> str:
+    name = " points" if metric.percent else {"$": " dollars", "s": " s", None: ""}[metric.unit]
+    return NONE if value is None else number(value, metric, "+") + name * unit
+
+
+def size(value: float | None, metric: Metric) -> str:
+    """A difference without its sign."""
+    return gap(value, metric).lstrip("+-")
 
 
 def span(low: float | None, high: float | None, metric: Metric, sign: str = "") -> str:

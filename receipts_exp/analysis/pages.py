@@ -7,11 +7,12 @@ from typing import Literal
 from receipts_exp.analysis import findings, second_pass, tables, whatif
 from receipts_exp.analysis.answers import answers, comparison_answer
 from receipts_exp.analysis.comparison import Comparison, changed_settings, changed_texts
+from receipts_exp.analysis.contrasts import are_paired
 from receipts_exp.analysis.differences import Difference
 from receipts_exp.analysis.formats import dollars, setting
 from receipts_exp.analysis.grid import grids
 from receipts_exp.analysis.naming import short_names
-from receipts_exp.analysis.ranking import ranked_blocks
+from receipts_exp.analysis.ranking import against_leader, ranked_blocks
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.samples import group_fold
 from receipts_exp.analysis.spend import spend_notes
@@ -22,9 +23,14 @@ from receipts_exp.page import Block, Bullets, Fold, Heading, Profile, Table, Tex
 Depth = Literal["brief", "tables", "illustrated"]
 """The answer and the ranked table, for one screen; every table; or those with charts and every sample."""
 _MOST_IN_BRIEF = 4
+_AGAINST_LEADER = (
+    "The verdicts are corrected for every pair of groups, since any might have led. The intervals are not. "
+    "Below are only the settled differences in other metrics; the JSON report and `receipts compare` give "
+    "the rest."
+)
 _STOPPED_EARLY = [
-    "The verdicts come from tests that allow for stopping early. The means and intervals do not, so they "
-    "tend to overstate the lead that ended a study."
+    "The verdicts and the intervals allow for stopping early. The means do not, so they tend to overstate "
+    "the lead that ended a study."
 ]
 
 
@@ -32,10 +38,11 @@ def report_page(report: Report, depth: Depth) -> list[Block]:
     names, short = {each: each.group.label for each in report.groups}, short_names(report.groups)
     page: list[Block] = [Heading(f"Run {report.run.name}", 1)]
     page += [Text(answer, "answer") for answer in answers(report)]
-    for groups in report.comparable:
-        page += ranked_blocks(groups, report.question(groups[0]))
+    for groups, choice in zip(report.comparable, report.choices, strict=True):
+        page += ranked_blocks(groups, choice.metric, choice)
     page += _warnings(short, report.warnings())
-    advice = [*findings.advice(report.differences, short), *_STOPPED_EARLY * report.sequential]
+    advice = [text for choice in report.choices for text in findings.spending_advice(report, choice, short)]
+    advice += _STOPPED_EARLY * report.sequential
     if depth == "brief":
         # The table already gives the share of truncated calls.
         troubled = {each: name for each, name in short.items() if each.calls.failed.keys() - {"truncated"}}
@@ -53,7 +60,11 @@ def report_page(report: Report, depth: Depth) -> list[Block]:
         *(f"For {name}, {text}" for name, curve in curves.items() for text in whatif.savings(curve)),
     ]
     page += [Heading("Further findings"), Bullets([*further, *findings.within(report), _spend(report)])]
-    return [*page, *second_pass.sections(report.run), *_body(names, report.differences, depth, curves)]
+    for choice in report.choices:
+        if len(choice.groups) > findings.FEW_GROUPS and (table := list(against_leader(choice, short))):
+            page += [Heading("Against the leader"), *table, Text(_AGAINST_LEADER, "aside")]
+    shown = findings.shown_differences(report)
+    return [*page, *second_pass.sections(report.run), *_body(names, shown, depth, curves)]
 
 
 def comparison_page(comparison: Comparison, depth: Depth) -> list[Block]:
@@ -180,20 +191,19 @@ def _scores(groups: Named) -> Iterator[Block]:
 def _differences(found: Sequence[Difference], groups: Named, depth: Depth) -> Iterator[Block]:
     if not found:
         return
-    task, tested = found[0].a.task, [each for each in found if each.contrast.p is not None]
+    task = found[0].a.task
     yield Heading("Differences")
     yield Text(
         "A difference is called real only if its p-value is under 0.05 after Holm's correction. The "
-        f"comparisons on the question ({sum(each.primary for each in tested)}) are corrected among "
-        f"themselves, and so are the others ({sum(not each.primary for each in tested)}). The intervals are "
-        "not adjusted. “Could be noise” does not mean “equal”: the last column gives the "
+        "comparisons on the question are corrected among themselves, and so are the others. The intervals "
+        "are not adjusted: each shows how large a difference is still possible. Seconds and open counts have "
+        "no bound, so they are only called usually lower or higher. The last column gives the "
         f"{task.noun}s in each group, and their cost, for an 80% chance to settle a true difference of that "
         "size, if that is within reach."
-        + (
-            f" Groups are compared {task.noun} by {task.noun}, on those that both have."
-            if task.paired
-            else ""
-        ),
+        + f" Groups are compared {task.noun} by {task.noun}, on those that both have."
+        * are_paired(found[0].a, found[0].b)
+        + f" The test assumes that the means of {task.cluster_noun}s are spread about normally."
+        * bool(task.cluster_noun and task.paired and not found[0].sequential),
         "aside",
     )
     if depth == "illustrated":

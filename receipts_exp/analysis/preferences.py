@@ -10,9 +10,10 @@ from typing import Any
 from scipy import special
 
 from receipts_exp.analysis.formats import NONE, counted, mean_cell, p_value
-from receipts_exp.analysis.intervals import ALPHA, Estimate, estimate
-from receipts_exp.analysis.significance import holm
 from receipts_exp.page import Block, Heading, Table, Text
+from receipts_exp.stats.contrasts import holm
+from receipts_exp.stats.intervals import Estimate, estimate
+from receipts_exp.stats.scores import ALPHA
 from receipts_exp.store.records import Group
 from receipts_exp.store.reviews import Graded, SampleId, current
 from receipts_exp.store.run import Run

@@ -3,14 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 from receipts_exp.analysis import second_pass
+from receipts_exp.analysis.call_metrics import SECONDS
+from receipts_exp.analysis.choice import Choice, ranked
+from receipts_exp.analysis.contrasts import ran_together
 from receipts_exp.analysis.differences import Difference, Pair, are_the_same, differences
-from receipts_exp.analysis.formats import counted, dollars
+from receipts_exp.analysis.formats import counted, dollars, listed
 from receipts_exp.analysis.spend import best_estimates, call_figures
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.analysis.views import view_of
@@ -21,6 +24,9 @@ from receipts_exp.store.run import Run
 from receipts_exp.task import Metric
 
 ALL_PAIRS_UP_TO = 6
+"""Past this many groups, other metrics than the question are compared with a baseline only."""
+_QUESTION_PAIRS_UP_TO = 12
+"""Past this many, the question is compared with the leader and the baseline only."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +39,8 @@ class Report:
     baseline: str | None = None
     chosen: bool = False
     """It holds only the one group that the user named."""
+    verdicts_only: bool = False
+    """It tests the question alone, and gives no interval or advice, as the stopping rule needs no more."""
 
     def find(self, name: str) -> Summary:
         """The group with this label or id; else the only one of this condition, or whose id starts so."""
@@ -86,11 +94,42 @@ class Report:
 
     @cached_property
     def differences(self) -> list[Difference]:
-        if not (self.sequential and self.baseline):
-            return differences(self.pairs, self.question, sequential=self.sequential)
-        # The stopping rule corrects for every pair, and the report's verdicts must be the same as its own.
-        every = replace(self, baseline=None).differences
-        return [d for each in every for d in (each, each.reversed()) if (d.a, d.b) in self.pairs]
+        return [each for each in self._tests if not self.baseline or (each.a, each.b) in self.pairs]
+
+    @cached_property
+    def choices(self) -> list[Choice]:
+        """One for each set of groups on the same data."""
+        choices = []
+        for groups in self.comparable:
+            metric, own = self.question(groups[0]), set(groups)
+            tests = [d for d in self._tests if d.answers and d.a in own and not d.b.group.ceiling]
+            choices.append(Choice(metric, ranked(groups, metric), tests))
+        return choices
+
+    @cached_property
+    def _tests(self) -> list[Difference]:
+        """Any group might have led, so the question is corrected for every pair, whichever are shown."""
+        pairs, left_out = dict.fromkeys(self.pairs), 0
+        for every in self.comparable:
+            groups = [each for each in every if not each.group.ceiling]
+            is_few = self.sequential or len(groups) <= _QUESTION_PAIRS_UP_TO
+            leader = None if is_few else ranked(groups, self.question(groups[0]))[0]
+            for a, b in combinations(groups, 2):
+                if (a, b) in pairs or (b, a) in pairs:
+                    continue
+                if is_few or leader in (a, b):
+                    pairs[_baseline_second(a, b)] = None
+                else:
+                    left_out += 1
+        return differences(
+            list(pairs),
+            self.question,
+            sequential=self.sequential,
+            margin=self.run.folder.study.margin,
+            further=() if self.verdicts_only else set(self.pairs),
+            left_out=left_out,
+            verdicts_only=self.verdicts_only,
+        )
 
     def warnings(self) -> list[str]:
         """Warnings about the comparisons. `Summary.warnings` gives those about one group."""
@@ -100,7 +139,8 @@ class Report:
             for a, b in self.pairs
             if are_the_same(a, b)
         ]
-        found += unfair(self.pairs, {each: each.group.label for each in self.groups}, self.sequential)
+        labels = {each: each.group.label for each in self.groups}
+        found += [*unfair(self.pairs, labels, self.sequential), *apart_in_time(self.differences, labels)]
         if earlier := self.run.folder.study.earlier_metrics:
             found.append(
                 f"This run first asked about {' and '.join(earlier)}. A question that is chosen after its "
@@ -130,7 +170,9 @@ class Report:
             "study": {
                 "metric": self.question(self.groups[0]).name if self.groups else None,
                 "stop_early": self.sequential,
+                **({} if (margin := self.run.folder.study.margin) is None else {"margin": margin}),
             },
+            "choices": [each.as_json() for each in self.choices],
             "in_flight_usd": self.run.in_flight_usd,
             "groups": [each.as_json() for each in self.groups],
             "differences": [each.as_json() for each in self.differences],
@@ -141,7 +183,13 @@ class Report:
         }
 
 
-def build_report(run: Run, views: Mapping[str, View] | None = None, baseline: str | None = None) -> Report:
+def build_report(
+    run: Run,
+    views: Mapping[str, View] | None = None,
+    baseline: str | None = None,
+    *,
+    verdicts_only: bool = False,
+) -> Report:
     """`views` replaces the views that the tasks bring, by task name."""
     tasks = {data.group.task.name: data.group.task for data in run.groups}
     views = {name: (views or {}).get(name) or view_of(task) for name, task in tasks.items()}
@@ -149,12 +197,19 @@ def build_report(run: Run, views: Mapping[str, View] | None = None, baseline: st
     for call in run.journal.calls.values():
         by_group[call.reserve.group].append(call)
     best = {id: usd for calls in by_group.values() for id, usd in best_estimates(calls).items()}
+    sequential = run.folder.study.sequential
     groups = [
-        Summary(run.name, data, views[data.group.task.name], call_figures(run, data.calls, best))
+        Summary(
+            run.name,
+            data,
+            views[data.group.task.name],
+            call_figures(run, data.calls, best, with_means=not verdicts_only),
+            sequential,
+        )
         for data in run.groups
     ]
     spend = math.fsum(call.usd for call in run.journal.calls.values())
-    return Report(run, groups, spend, math.fsum(best.values()), baseline)
+    return Report(run, groups, spend, math.fsum(best.values()), baseline, verdicts_only=verdicts_only)
 
 
 def unfair(pairs: Sequence[Pair], names: Mapping[Summary, str], sequential: bool) -> Iterator[str]:
@@ -172,6 +227,16 @@ def unfair(pairs: Sequence[Pair], names: Mapping[Summary, str], sequential: bool
             f"Samples were added to {', '.join(topped_up)} after the first results. Adding samples until a "
             "verdict is real raises the false alarms above 5%. Run it with study.stop_early=true, whose "
             "test allows for that."
+        )
+
+
+def apart_in_time(found: Sequence[Difference], names: Mapping[Summary, str]) -> Iterator[str]:
+    """A warning, if seconds are asked about or called different between groups that did not run together."""
+    timed = (d for d in found if d.metric == SECONDS and d.means and (d.primary or d.significant))
+    if apart := dict.fromkeys(names[x] for d in timed if not ran_together(d.a, d.b) for x in (d.a, d.b)):
+        yield (
+            f"{listed(list(apart), 4)} ran at different times or loads, so their seconds compare those "
+            "moments too. To time them fairly, run them in one sweep."
         )
 
 

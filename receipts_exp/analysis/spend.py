@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from receipts_exp.analysis.formats import counted, dollars
-from receipts_exp.analysis.intervals import Estimate, estimate
+from receipts_exp.stats.intervals import Estimate, estimate
 from receipts_exp.store.records import CHECK, Call
 from receipts_exp.store.run import Run
 
@@ -87,7 +87,9 @@ def best_estimates(calls: Sequence[Call]) -> dict[str, float]:
     return {call.reserve.call: likely(call) for call in calls}
 
 
-def call_figures(run: Run, calls: Sequence[Call], best: dict[str, float]) -> CallFigures:
+def call_figures(
+    run: Run, calls: Sequence[Call], best: dict[str, float], *, with_means: bool = True
+) -> CallFigures:
     made = [call for call in calls if not was_turned_away(call)]
     settled = [call.settle for call in made if call.settle]
     by_stage: dict[str, float] = defaultdict(float)
@@ -96,6 +98,8 @@ def call_figures(run: Run, calls: Sequence[Call], best: dict[str, float]) -> Cal
     firsts = [c.settle for c in made if c.settle and c.settle.uses_attempt and c.reserve.attempt == 1]
     used = [(tokens, call.reserve.budget) for call in made if (tokens := completion_tokens(call)) is not None]
     waits = [s.first_token_seconds for s in settled if s.first_token_seconds is not None]
+    if not with_means:
+        firsts, used, waits = [], [], []
     return CallFigures(
         calls=len(made),
         outcomes=dict(sorted(Counter(map(run.outcome, made)).items())),

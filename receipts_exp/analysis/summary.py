@@ -1,9 +1,11 @@
 """One group's figures, and what a reader must be told about them."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from receipts_exp.analysis.caching import cache_warning, cached_share
@@ -16,14 +18,16 @@ from receipts_exp.analysis.call_metrics import (
     call_values,
     first_measured,
     with_call_metrics,
+    worst_call_usd,
 )
-from receipts_exp.analysis.intervals import Estimate, estimate, linearised
 from receipts_exp.analysis.spend import CallFigures
 from receipts_exp.page import PaidCall, Shown, View
+from receipts_exp.stats.intervals import Estimate, estimate_mean
+from receipts_exp.stats.scores import Scores
 from receipts_exp.store.graded import Untrusted
 from receipts_exp.store.records import Call, Group, Row
 from receipts_exp.store.run import GroupData
-from receipts_exp.task import Metric, Over, TaskInfo
+from receipts_exp.task import Bounds, Metric, Over, TaskInfo
 
 OVER: tuple[Over, ...] = ("all", "completed")
 _ATTEMPTED = ("completed", "failed", "unjudged")
@@ -35,14 +39,16 @@ def values_of(rows: Sequence[Row], metric: Metric) -> dict[str, float]:
 
 
 def estimate_of(rows: Sequence[Row], metric: Metric, task: TaskInfo) -> Estimate:
-    return _estimate(rows, values_of(rows, metric), metric, task)
-
-
-def _estimate(rows: Sequence[Row], values: Mapping[str, float], metric: Metric, task: TaskInfo) -> Estimate:
-    """`values` is by sample, in the order of the rows."""
+    values = values_of(rows, metric)
     clusters = [row.result.cluster for row in rows if row.sample in values] if task.cluster_noun else None
-    found = estimate(list(values.values()), metric.kind, clusters)
-    return replace(found, high=min(found.high, metric.most)) if found.high and metric.most else found
+    scores = Scores.of(list(values.values()), _kept(metric.bounds, values), clusters=clusters)
+    return estimate_mean(scores, metric.kind)
+
+
+def _kept(bounds: Bounds, values: Mapping[str, float]) -> Bounds:
+    """Bounds that a value has broken are no bounds."""
+    low, high = min(values.values(), default=bounds[0]), max(values.values(), default=bounds[1])
+    return bounds if bounds[0] - 1e-9 <= low and high <= bounds[1] + 1e-9 else (min(low, bounds[0]), math.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +57,9 @@ class Summary:
     data: GroupData
     view: View
     calls: CallFigures
+    sequential: bool = False
+    """Its run may have stopped early, so its intervals allow for that."""
+    _values: dict[tuple[Metric, Over], dict[str, float]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def group(self) -> Group:
@@ -91,40 +100,107 @@ class Summary:
         return self.view.fixed(self.shown("")) | {m.name for m in CALL_METRICS if is_free} | untrusted
 
     def values(self, metric: Metric, over: Over) -> dict[str, float]:
-        """By sample, where the metric has a value."""
-        rows = self.data.scored(over)
-        if metric not in CALL_METRICS:
-            return values_of(rows, metric)
-        return {r.sample: value for r in rows if (value := self._of_calls[r.sample][metric.name]) is not None}
+        """By sample, in the order in which they began, where the metric has a value."""
+        if (metric, over) not in self._values:
+            scored = {row.sample for row in self.data.scored(over)}
+            rows = [row for row in self.data.in_order if row.sample in scored]
+            of_calls = ((row.sample, self._of_calls[row.sample][metric.name]) for row in rows)
+            self._values[metric, over] = (
+                {s: v for s, v in of_calls if v is not None}
+                if metric in CALL_METRICS
+                else values_of(rows, metric)
+            )
+        return self._values[metric, over]
 
-    def weights(self, metric: Metric, values: Mapping[str, float]) -> list[float] | None:
+    def with_failures_at_worst(self, metric: Metric) -> dict[str, float]:
+        """For a metric on which lower is better."""
+        failed = {row.sample for row in self.data.scored() if row.result.status == "failed"}
+        values = self.values(metric, "all") | dict.fromkeys(failed, self.bounds(metric)[1])
+        return {row.sample: values[row.sample] for row in self.data.in_order if row.sample in values}
+
+    def bounds(self, metric: Metric) -> Bounds:
+        return (0, self._worst_usd) if metric == COST else _kept(metric.bounds, self.values(metric, "all"))
+
+    def scores(self, metric: Metric, values: Mapping[str, float]) -> Scores:
         """The truncation rate is over calls, so each sample weighs as its calls do. Other means are plain."""
-        if metric != TRUNCATION_RATE:
-            return None
-        calls = {row.sample: self.data.calls_of(row) for row in self.data.rows}
-        return [len(attempts_among(calls[sample])) for sample in values]
+        weights = [self._call_shares[s] for s in values] if metric == TRUNCATION_RATE else None
+        clusters = [self._clusters[sample] for sample in values] if self.task.cluster_noun else None
+        return Scores.of(list(values.values()), self.bounds(metric), weights, clusters)
 
-    def spread(self, metric: Metric, values: Mapping[str, float]) -> list[float]:
-        """A number for each sample, whose mean and standard error are those of the metric."""
-        weights = self.weights(metric, values)
-        return list(values.values()) if weights is None else linearised(list(values.values()), weights)
+    def evidence(self, metric: Metric, values: Mapping[str, float], sequential: bool) -> Scores:
+        """Samples that ask the same count once: their mean or, in a test that may stop, the first."""
+        items = [self.items.get(sample, sample) for sample in values]
+        if len(set(items)) == len(items):
+            return self.scores(metric, values)
+        if not sequential:
+            return replace(self.scores(metric, values), clusters=items).cluster_means()
+        firsts = set({item: sample for sample, item in reversed(self.items.items())}.values())
+        return self.scores(metric, {sample: value for sample, value in values.items() if sample in firsts})
+
+    def mean(self, metric: Metric, over: Over | None = None) -> float | None:
+        values = self.values(metric, over or metric.first_over)
+        return self.scores(metric, values).mean if values else None
 
     def estimate(self, metric: Metric, over: Over) -> Estimate:
         values = self.values(metric, over)
-        spread = dict(zip(values, self.spread(metric, values), strict=True))
-        return _estimate(self.data.scored(over), spread, metric, self.task)
+        evidence = self.evidence(metric, values, self.sequential)
+        return estimate_mean(
+            self.scores(metric, values), metric.kind, evidence=evidence, sequential=self.sequential
+        )
 
     def headline(self, metric: Metric) -> Estimate:
         """Over the samples that the metric names first, which are all of them for most metrics."""
-        return self.estimates[metric.compared[0] if metric.compared else "all"].get(metric.name, Estimate(0))
+        return self.estimates[metric.first_over].get(metric.name, Estimate(0))
 
     @cached_property
     def estimates(self) -> dict[Over, dict[str, Estimate]]:
         """The metrics of calls are over all samples only."""
-        return {
-            "all": {metric.name: self.estimate(metric, "all") for metric in self.metrics},
-            "completed": {metric.name: self.estimate(metric, "completed") for metric in self.task.metrics},
+        every = {metric.name: self.estimate(metric, "all") for metric in self.metrics}
+        is_same = not self.data.count("failed")
+        own = {m.name: every[m.name] if is_same else self.estimate(m, "completed") for m in self.task.metrics}
+        return {"all": every, "completed": own}
+
+    @cached_property
+    def items(self) -> dict[str, Hashable]:
+        """By sample, in order, what it was asked, where the task's samples repeat their questions."""
+        items = ((row.sample, self.view.item(row.result)) for row in self.data.in_order)
+        return {sample: item for sample, item in items if item is not None}
+
+    @cached_property
+    def _clusters(self) -> dict[str, str]:
+        return {row.sample: row.result.cluster or row.sample for row in self.data.rows}
+
+    @cached_property
+    def _most_attempts(self) -> int:
+        """Of one request. An import may not record it, and is then taken to have had the usual three."""
+        used = Counter(step for step, _ in attempts_among(self.data.calls))
+        return max([3 if self.group.retry_times is None else self.group.retry_times + 1, *used.values()])
+
+    @cached_property
+    def _call_shares(self) -> dict[str, float]:
+        """Each sample's calls, over the most that one could have made."""
+        steps = {
+            r.sample: [step for step, _ in attempts_among(self.data.calls_of(r))] for r in self.data.rows
         }
+        most = self._most_attempts * max(1, *(len(set(own)) for own in steps.values()), 1)
+        return {sample: len(own) / most for sample, own in steps.items()}
+
+    @cached_property
+    def _worst_usd(self) -> float:
+        """The most that a sample could have cost: every attempt of every request, each at its worst.
+
+        What it shares with other samples, and what an outage cost it, are added as they were.
+        """
+        worst = 0.0
+        for row in self.data.scored():
+            calls = [c for c in self.data.calls_of(row) if c.settle and c.settle.uses_attempt]
+            steps = {
+                c.reserve.step: usd
+                for usd, c in sorted(((worst_call_usd(c), c) for c in calls), key=itemgetter(0))
+            }
+            rest = (self._of_calls[row.sample][COST.name] or 0) - sum(call.usd for call in calls)
+            worst = max(worst, sum(steps.values()) * self._most_attempts + max(rest, 0))
+        return worst
 
     @cached_property
     def _of_calls(self) -> dict[str, dict[str, float | None]]:
@@ -223,6 +299,13 @@ class Summary:
                 yield (
                     f"{len(rows)} of {len(self.data.rows)} {noun}s {status}, and in no "
                     f"mean. {rows[0].message}"
+                )
+        for metric in self.task.metrics:
+            if self.bounds(metric) != metric.bounds:
+                low, high = metric.bounds
+                yield (
+                    f"{metric.name} has values outside its bounds of {low:g} to {high:g}, so its means are "
+                    "not tested. Correct its `kind`, `least` or `most`."
                 )
         yield from self.view.warnings(self.shown(self.group.label))
         yield from filter(None, [cache_warning(self.data.calls)])

@@ -10,10 +10,11 @@ from typing import Any
 from scipy import special
 
 from receipts_exp.analysis.formats import dollars, seconds
-from receipts_exp.analysis.intervals import ALPHA, critical_t, standard_error
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.spend import best_estimates, completion_tokens
 from receipts_exp.analysis.summary import Summary
+from receipts_exp.stats.clustered import critical_t, standard_error
+from receipts_exp.stats.scores import ALPHA
 from receipts_exp.store.records import Call, Row
 from receipts_exp.tokens import count_tokens
 

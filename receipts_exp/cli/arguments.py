@@ -68,6 +68,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     report.add_argument("--baseline", metavar="GROUP", help="compare every other group with this one")
     compare = on_runs("compare", "reports:compare", "runs side by side")
     compare.add_argument("runs", metavar="RUN", nargs="+", help=f"{_RUN}, or RUN:GROUP; the baseline first")
+    compare.add_argument("--metric", metavar="NAME", help="the question (default: that of the runs)")
     compare.add_argument("--fail-if-worse", action="store_true", help="exit 5 if a later run is really worse")
     for own in (report, compare):
         own.add_argument(

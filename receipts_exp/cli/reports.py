@@ -27,13 +27,14 @@ def report(args: argparse.Namespace) -> None:
 
 
 def compare(args: argparse.Namespace) -> None:
-    found = compare_runs(args.runs, args.runs_dir)
+    found = compare_runs(args.runs, args.runs_dir, getattr(args, "metric", None))
     _emit(
         args.format, lambda: comparison_json(found), found.groups, lambda depth: comparison_page(found, depth)
     )
     if getattr(args, "fail_if_worse", False) and (worse := found.regressions()):
+        how = "really" if worse[0].contrast.usually is None else "usually"
         raise Worse(
-            " ".join(f"{d.b.name} is really worse than {d.a.name} in {d.metric.title}." for d in worse)
+            " ".join(f"{d.b.name} is {how} worse than {d.a.name} in {d.metric.title}." for d in worse)
         )
 
 

@@ -1,6 +1,7 @@
 """What a batch would cost. Planning calls no model and writes nothing."""
 
-from dataclasses import asdict, dataclass
+import copy
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,8 +9,8 @@ from receipts_exp.analysis.formats import counted, dollars
 from receipts_exp.analysis.report import build_report
 from receipts_exp.errors import InputError
 from receipts_exp.experiment.batch import Batch
-from receipts_exp.experiment.reach import Reach, reach_of
-from receipts_exp.experiment.stopping import settled_groups
+from receipts_exp.experiment.reach import Reach
+from receipts_exp.experiment.stopping import ended_by_older_test, stopped_groups
 from receipts_exp.experiment.stored_calls import review
 from receipts_exp.page import Block, Heading, Table, Text
 from receipts_exp.runner.forecast import Forecast, first_request, forecast
@@ -40,7 +41,7 @@ class Plan:
 
     @cached_property
     def _reach(self) -> Reach:
-        return reach_of(self.batch, self.forecasts, max(self.batch.cap - self.spend_usd, 0))
+        return Reach(self.batch, self.forecasts, max(self.batch.cap - self.spend_usd, 0))
 
     def as_json(self) -> dict[str, Any]:
         named = zip(self.batch.groups, self.forecasts, strict=True)
@@ -53,6 +54,9 @@ class Plan:
             "samples_per_group": self._reach.bought,
             "smallest_difference": self._reach.difference,
             "smallest_difference_sd": self._reach.deviations,
+            "samples_per_group_cached": self._reach.cached.bought,
+            "smallest_difference_cached": self._reach.cached.difference,
+            "warnings": list(filter(None, [self._reach.warning()])),
             "groups": [{"id": group.id, "label": group.label, **asdict(each)} for group, each in named],
         }
 
@@ -68,9 +72,10 @@ class Plan:
         money = f"Cap {dollars(cap)}, spent {dollars(self.spend_usd)}, left {dollars(left)}."
         return [
             Heading(f"Plan for {self.batch.output.name}", 1),
+            *(Text(text, "warning") for text in [self._reach.warning()] if text),
             Table(columns, [*rows, [*_row("in all", total)[:-1], ""]]),
             Text(f"{money} {self._verdict(total, left)}"),
-            *map(Text, filter(None, [self._reach.sentences(noun)])),
+            *map(Text, filter(None, [self._reach.sentences()])),
             *(
                 Text(
                     f"{g.label}: {counted(f.skipped_samples, noun)} would be skipped. {f.skipped_because}",
@@ -119,9 +124,15 @@ def _settled(batch: Batch) -> set[str]:
         folder.study.metric,
     ):
         return set()
-    report = build_report(read_run(folder))
-    has_newcomer = not {job.id for job in batch.jobs} <= {each.group.id for each in report.groups}
-    return {each.group.id for each, better in settled_groups(report).items() if better or not has_newcomer}
+    running = {job.id for job in batch.jobs}
+    if ended_by_older_test(folder, batch.jobs):
+        return running
+    folder = copy.copy(folder)
+    folder.study = replace(folder.study, margin=study.margin or folder.study.margin)
+    report = build_report(read_run(folder), verdicts_only=True)
+    if running <= {each.group.id for each in report.groups}:
+        return {each.group.id for each in stopped_groups(report, running)}
+    return {each.group.id for choice in report.choices for each in choice.ruled_out}
 
 
 def first_prompt(batch: Batch) -> str:

@@ -1,90 +1,210 @@
-"""How many samples a group the cap buys, and the smallest difference that they can settle."""
+"""How many samples a group the cap buys, the smallest difference that they can settle, and what buys more."""
 
 import math
-from bisect import bisect_right
-from collections.abc import Sequence
-from dataclasses import dataclass
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
-from receipts_exp.analysis.formats import counted, gap
-from receipts_exp.analysis.report import ALL_PAIRS_UP_TO
-from receipts_exp.analysis.sequential import FEWEST_PAIRS
-from receipts_exp.analysis.significance import smallest_difference
+from scipy import special
+
+from receipts_exp.analysis.call_metrics import COST
+from receipts_exp.analysis.formats import counted, listed, size
+from receipts_exp.analysis.views import view_of
 from receipts_exp.experiment.batch import Batch
-from receipts_exp.experiment.study import question_of
+from receipts_exp.experiment.study import question_of, tested_groups
 from receipts_exp.runner.forecast import Forecast
+from receipts_exp.stats.power import Design
 from receipts_exp.task import Metric
+
+USEFUL = 0.4
+"""A study is of little use if it can settle only a difference above this share of the metric's range."""
+_SMALLER_BUDGET, _SHORTER_PROMPT = 0.25, 0.1
+_WORTH_SAYING = 0.9
+_MOST_SAMPLES = 500
+_smallest_difference = cache(Design.smallest_difference)
 
 
 @dataclass(frozen=True)
 class Reach:
-    asked: int
-    bought: int | None
-    """Samples in each paid group, counting those that are done. None if nothing is left to pay for."""
-    metric: Metric
-    spread: float | None
-    """The standard deviation that is assumed, for a metric with a known range."""
-    deviations: float | None
-    """The smallest difference that can be settled, in standard deviations."""
-    has_rivals: bool
+    batch: Batch
+    forecasts: Sequence[Forecast]
+    left_usd: float
+    price: Callable[[Forecast], float] = lambda each: each.expected_usd
+    groups: int | None = None
+    """Fewer groups than the batch has, to share the money."""
+    limit: int | None = None
+    """Another number of samples than was asked for."""
+
+    @cached_property
+    def metric(self) -> Metric:
+        return question_of(self.batch.groups[0].task, self.batch.experiments[0].study, self.batch.folder)
 
     @property
+    def asked(self) -> int:
+        return max(len(group.planned) for group in self.batch.groups)
+
+    @cached_property
+    def bought(self) -> int | None:
+        """Samples in each paid group, counting those that are done. None if nothing is left to pay for."""
+        named = zip(self.batch.groups, self.forecasts, strict=True)
+        paying = [(len(g.planned), each) for g, each in named if each.expected_usd]
+        prices = [(asked - x.samples_left, max(self.price(x), 1e-9) / x.samples_left) for asked, x in paying]
+        if not prices:
+            return None
+        share = min(len(prices), self.groups or len(prices)) / len(prices)
+        return _bought(prices, self.left_usd / share, max(each.largest_usd for each in self.forecasts))
+
+    @cached_property
     def samples(self) -> int:
-        return min(self.asked, self.asked if self.bought is None else self.bought)
+        """In each group, as far as they are evidence."""
+        limits = self.limit or self.asked, self.bought, self.batch.groups[0].items
+        return min(each for each in limits if each is not None)
+
+    @cached_property
+    def rivals(self) -> int:
+        tested = tested_groups(self.batch.experiments[0].study, self.batch.groups, self.batch.folder)
+        return self.groups or sum(group.data == self.batch.groups[0].data for group in tested)
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation that is assumed, as a share of the range."""
+        is_rate = self.metric.kind == "rate" or self.metric.name == "truncation_rate"
+        return 0.5 if is_rate else self.batch.experiments[0].policy.guess.spread
+
+    @property
+    def has_bounds(self) -> bool:
+        return self.metric == COST or math.isfinite(self.metric.bounds[1])
+
+    @cached_property
+    def design(self) -> Design:
+        batch, first = self.batch, self.batch.groups[0]
+        sequential = batch.experiments[0].study.stop_early or bool(
+            batch.folder and batch.folder.study.sequential
+        )
+        each = self.asked / (batch.jobs[0].task.spec.clusters or self.asked) if self.asked else 1
+        return Design(
+            count=int(self.samples / each),
+            tests=max(math.comb(self.rivals, 2), 1),
+            spread=self.spread / math.sqrt(each),
+            sequential=sequential,
+            paired=first.task.paired or bool(first.items),
+            clustered=each > 1,
+            by_signs=not self.has_bounds,
+        )
+
+    @property
+    def share(self) -> float | None:
+        """The smallest difference, as a share of the range."""
+        return _smallest_difference(self.design)
 
     @property
     def difference(self) -> float | None:
-        """In the metric's own unit, if its spread is known and so large a difference is possible."""
-        size = self.deviations * self.spread if self.deviations and self.spread else None
-        return size if size and size <= 1 else None
+        """In the metric's own unit, if its range is known now."""
+        low, high = self.metric.bounds
+        return self.share * (high - low) if self.share and math.isfinite(high) else None
 
-    def sentences(self, noun: str) -> str:
-        said = []
-        if self.bought is not None:
-            said.append(
-                f"The cap buys about {counted(self.bought, noun)} a group; {self.asked:,} are asked for."
+    @property
+    def deviations(self) -> float | None:
+        if self.share is None:
+            return None
+        return (
+            self.share / self.spread
+            if self.has_bounds
+            else math.sqrt(2) * float(special.ndtri(min(self._pairs_won, 0.99)))
+        )
+
+    @cached_property
+    def cached(self) -> "Reach":
+        return replace(self, price=lambda each: each.cached_usd)
+
+    @cached_property
+    def uncached(self) -> "Reach":
+        return replace(self, price=lambda each: each.uncached_usd)
+
+    def sentences(self) -> str:
+        noun, plain, cached, said = self.batch.groups[0].task.noun, self.uncached, self.cached, []
+        if plain.bought is not None:
+            more = f", or {cached.bought:,} if the provider caches their prefix" * (
+                cached.bought != plain.bought
             )
-        if self.has_rivals:
-            said.append(f"With {self.samples:,} a group, {self._what_is_settled()}.")
+            said.append(
+                f"The cap buys about {counted(plain.bought, noun)} a group{more}; {self.asked:,} are asked "
+                "for."
+            )
+        if self.rivals > 1:
+            said.append(f"With {plain.samples:,} a group, {plain._what_is_settled()}.")
+            if cached.share != plain.share:
+                said.append(f"With the cache's {cached.samples:,}, it is {cached._figure()}.")
         return " ".join(said)
 
-    def _what_is_settled(self) -> str:
-        title = self.metric.title
-        if self.deviations is None or (self.spread and not self.difference):
-            return f"no difference in {title} is likely to be settled"
-        if self.difference is None:
-            size = f"{self.deviations:.1f} standard deviations"
-        else:
-            spread = gap(self.spread, self.metric).lstrip("+")
-            size = f"{gap(self.difference, self.metric).lstrip('+')}, if its standard deviation is {spread}"
-        return f"the smallest difference in {title} with an 80% chance to be settled is about {size}"
+    @property
+    def is_useful(self) -> bool:
+        return self.design.settles(USEFUL if self.has_bounds else 2 * USEFUL)
 
-
-def reach_of(batch: Batch, forecasts: Sequence[Forecast], left_usd: float) -> Reach:
-    task, first = batch.groups[0].task, batch.experiments[0]
-    asked = max(len(group.planned) for group in batch.groups)
-    paying = [
-        (len(g.planned), each) for g, each in zip(batch.groups, forecasts, strict=True) if each.expected_usd
-    ]
-    bought = None
-    if paying:
-        prices = [
-            (planned - each.samples_left, each.expected_usd / each.samples_left) for planned, each in paying
+    def warning(self) -> str | None:
+        """Said first, if the money can settle only a difference too large to be of use."""
+        if self.rivals < 2 or self.bought is None or self.is_useful:
+            return None
+        can = f"settle only {self._figure()} or more" if self.share else "settle no difference"
+        text = f"With {counted(self.samples, self.batch.groups[0].task.noun)} a group, this run can {can}"
+        better = [
+            (other.share, f"{words} ({other._figure()})")
+            for words, other in self._alternatives()
+            if other.share and other.share < (self.share or 2) * _WORTH_SAYING
         ]
-        bought = _bought(prices, left_usd, max(each.largest_usd for each in forecasts))
-    metric = question_of(task, first.study, batch.folder)
-    known = {group.id: group for group in (*(batch.folder.groups() if batch.folder else ()), *batch.groups)}
-    rivals = sum(group.data == batch.groups[0].data and not group.ceiling for group in known.values())
-    sequential = first.study.stop_early or bool(batch.folder and batch.folder.study.sequential)
-    tests = math.comb(rivals, 2) if sequential or rivals <= ALL_PAIRS_UP_TO else rivals - 1
-    samples = min(asked, asked if bought is None else bought)
-    each = asked / (
-        batch.jobs[0].task.spec.clusters or asked or 1
-    )  # a test counts clusters, not their samples
-    units = int(samples / each) if each else 0
-    deviations = smallest_difference(units, max(tests, 1), sequential=sequential)
-    deviations = deviations / math.sqrt(each) if deviations and units >= FEWEST_PAIRS * sequential else None
-    spread = {"rate": 0.5, "share": first.policy.guess.spread}.get(metric.kind)
-    return Reach(asked, bought, metric, spread, deviations, rivals > 1)
+        ways = listed([words for _, words in sorted(better)], 9, "or") if better else None
+        cure = f"The same cap does better with {ways}." if ways else "Only a higher cap would do better."
+        return f"{text} in {self.metric.title}. {cure}"
+
+    def _alternatives(self) -> Iterator[tuple[str, "Reach"]]:
+        free, view = replace(self, limit=_MOST_SAMPLES), view_of(self.batch.groups[0].task)
+        budgets = {next(iter(job.models.values())).budget for job in self.batch.jobs}
+        if free.samples > self.samples:
+            counts = range(10, free.samples, 10)
+            place = bisect_left(counts, True, key=lambda count: replace(self, limit=count).is_useful)
+            more = replace(self, limit=counts[place]) if place < len(counts) else free
+            noun = self.batch.groups[0].task.noun
+            yield f"{view.count_key}={more.samples}" if view.count_key else counted(more.samples, noun), more
+            if more.is_useful:
+                return
+        yield "a provider that caches the prefix", free.cached
+        yield (
+            f"a tenth of the text in each prompt{view.shorter_prompt and f', as with {view.shorter_prompt}'}",
+            replace(free, price=lambda x: x.reply_usd + (x.expected_usd - x.reply_usd) * _SHORTER_PROMPT),
+        )
+        if len(budgets) == 1:
+            smaller = replace(free, price=lambda x: x.expected_usd - x.reply_usd * (1 - _SMALLER_BUDGET))
+            yield f"model.budget={round(min(budgets) * _SMALLER_BUDGET)}", smaller
+        if self.rivals > 2:
+            yield "only two groups", replace(free, groups=2)
+
+    @property
+    def _pairs_won(self) -> float:
+        return 0.5 + (self.share or 0) / 2
+
+    def _figure(self) -> str:
+        if self.share is None:
+            return "no difference"
+        if not self.has_bounds:
+            return f"a lead in {self._pairs_won:.0%} of pairs"
+        return (
+            size(self.difference, self.metric) if self.difference else f"{self.share:.0%} of the worst case"
+        )
+
+    def _what_is_settled(self) -> str:
+        title, (low, high) = self.metric.title, self.metric.bounds
+        if self.share is None:
+            return f"no difference in {title} is likely to be settled"
+        is_guess = self.difference and self.spread < 0.5
+        spread = (
+            f", if its standard deviation is {size(self.spread * (high - low), self.metric)}"
+            if is_guess
+            else ""
+        )
+        return (
+            f"the smallest difference in {title} with an 80% chance to be settled is {self._figure()}{spread}"
+        )
 
 
 def _bought(prices: Sequence[tuple[int, float]], usd: float, largest: float) -> int:

@@ -15,9 +15,10 @@ from receipts_exp.events import RunEnded, RunStarted, emit, tell, warn
 from receipts_exp.experiment.batch import Batch
 from receipts_exp.experiment.outputs import conclude, write_status
 from receipts_exp.experiment.provenance import stored_config
+from receipts_exp.experiment.reach import Reach
 from receipts_exp.experiment.sitting import record_sitting
 from receipts_exp.experiment.solving import Interrupt, solve
-from receipts_exp.experiment.stopping import settled_groups, waiting_groups
+from receipts_exp.experiment.stopping import ended_by_older_test, stopped_groups
 from receipts_exp.experiment.stored_calls import reconcile_advice, review_and_reprice
 from receipts_exp.experiment.study import carry_over, close_sitting, record_study
 from receipts_exp.runner.forecast import forecast
@@ -47,6 +48,7 @@ class Outcome:
 
 
 def run_batch(batch: Batch, attend: Attend) -> Outcome:
+    _warn_if_too_small(batch)
     folder, study = _register(batch), batch.experiments[0].study
     with folder.locks.working_on(group.id for group in batch.groups), _marked_as_running(folder):
         record_sitting(batch, folder)
@@ -69,7 +71,7 @@ def run_batch(batch: Batch, attend: Attend) -> Outcome:
         error = None if is_at_limit else error
         report = conclude(folder, error.exit_code if error else 0)
     if study.stop_early and not error:
-        tell(_how_it_ended(batch, report, is_at_limit))
+        tell(_how_it_ended(batch, report))
     emit(RunEnded(report))
     if isinstance(error, Interrupted):
         error = Interrupted(f"{error} {dollars(report.spend_usd)} is spent, and kept.")
@@ -105,6 +107,17 @@ def _marked_as_running(folder: RunFolder) -> Iterator[None]:
         raise
 
 
+def _warn_if_too_small(batch: Batch) -> None:
+    """Before a comparison is begun. Clustered samples may take long to forecast, so only `plan` does that."""
+    stored = {group.id for group in batch.folder.groups()} if batch.folder else set()
+    ids = {job.id for job in batch.jobs if job.stages and not job.task.spec.clusters}
+    if ids - stored and len(stored | {job.id for job in batch.jobs}) > 1:
+        history = History(batch.folder)
+        left = max(batch.cap - history.committed_usd, 0)
+        if text := Reach(batch, forecast(batch.jobs, history, enough=2 * _LOOKED_AT), left).warning():
+            warn(text)
+
+
 def _announce(batch: Batch) -> None:
     """Say who will receive the text, before any is sent."""
     groups = counted(len(batch.jobs), "group")
@@ -135,21 +148,29 @@ def _announce_costly(batch: Batch, folder: RunFolder) -> None:
         tell(text)
 
 
-def _how_it_ended(batch: Batch, report: Report, is_at_cap: bool) -> str:
-    if {each.group.id for each in settled_groups(report)} >= {job.id for job in batch.jobs}:
+def _how_it_ended(batch: Batch, report: Report) -> str:
+    asked = {job.id: len(job.task.spec.samples) for job in batch.jobs}
+    own = [(choice, each) for choice in report.choices for each in choice.groups if each.group.id in asked]
+    unsettled, stopped = [x for choice, x in own if not choice.is_settled(x)], stopped_groups(report, asked)
+    if not unsettled:
         return "The study is settled. The same command pays for nothing more."
-    noun, running = batch.groups[0].task.noun, {job.id for job in batch.jobs}
-    for each, rival in waiting_groups(report, running).items():
-        if each.group.id in running:
-            return (
-                f"'{each.group.label}' has as many {noun}s as '{rival.group.label}', and more would enter no "
-                "test. To go on, run both in one sweep."
-            )
-    limit = f"cap of {dollars(batch.cap)}" if is_at_cap else f"number of {noun}s"
+    if all(each in stopped for each in unsettled):
+        return stopped[unsettled[0]]
+    noun, key = unsettled[0].task.noun, unsettled[0].view.count_key
+    count = f"`{key}`" if key else f"the number of {noun}s"
+    if ended_by_older_test(report.run.folder, batch.jobs):
+        return (
+            "An earlier release ended this study, and today's stricter test has not settled it. Nothing more "
+            f"was bought. To go on, raise `cap` or {count}."
+        )
+    if all(len(each.data.rows) - each.data.count("pending") >= asked[each.group.id] for each in unsettled):
+        limit, cure = f"number of {noun}s", count
+    else:
+        limit, cure = f"cap of {dollars(batch.cap)}", "`cap`"
     if advice := _truncation_advice(batch, report):
         return f"The study reached its {limit}. {advice}"
     return (
-        f"The study reached its {limit} before it was settled. Raise that to go on: the test allows for it."
+        f"The study reached its {limit} before it was settled. Raise {cure} to go on: the test allows for it."
     )
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from platformdirs import user_cache_path
-from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveFloat, ValidationError
 
 from receipts_exp.analysis.formats import short_setting
 from receipts_exp.config.composer import Composed
@@ -61,6 +61,7 @@ class OutputSettings(Settings):
 class StudySettings(Settings):
     metric: str | None = None
     stop_early: bool = False
+    margin: PositiveFloat | None = None
 
 
 class _TaskChoice(Settings):

@@ -10,6 +10,7 @@ from receipts_exp.experiment.batch import Batch
 from receipts_exp.secrets import MASK, scrub
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.sittings import Sitting, write_sitting
+from receipts_exp.version import __version__
 
 _OF_THIS_MACHINE = {"name", "runs_dir", "output_dir", "data_dir", "tracking", "hydra", "show_samples", "cap"}
 """Top-level keys that a reader would set in their own way. The cap is recorded apart."""
@@ -24,6 +25,7 @@ def record_sitting(batch: Batch, folder: RunFolder) -> None:
         arguments=tuple(_arguments(batch)),
         samples={group.id: len(group.planned) for group in batch.groups},
         has_launcher=batch.has_launcher,
+        version=__version__,
     )
     write_sitting(folder, sitting)
 

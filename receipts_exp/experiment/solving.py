@@ -67,7 +67,7 @@ def solve(
         try:
             rule = StoppingRule(folder, jobs) if stop_early else None
             with listening(rule) if rule else contextlib.nullcontext():
-                await run_jobs(jobs, folder, activity, rule.is_settled if rule else None)
+                await run_jobs(jobs, folder, activity, rule)
         finally:
             ticking.cancel()
             emit(Tick(activity, noun, cap, is_last=True))

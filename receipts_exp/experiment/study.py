@@ -1,10 +1,11 @@
 """Check a batch's study before any call, and keep the run folder's record of it true."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from receipts_exp.analysis.call_metrics import CALL_METRICS, first_measured
+from receipts_exp.analysis.call_metrics import CALL_METRICS, COST, first_measured
 from receipts_exp.analysis.views import view_of
 from receipts_exp.errors import InputError
 from receipts_exp.events import warn
@@ -35,8 +36,14 @@ def check_study(study: StudySettings, groups: Sequence[Group], folder: RunFolder
                 f"study.stop_early needs a metric with a better side, and {metric.name} has none. "
                 "Choose another study.metric."
             )
-    known = {group.id: group for group in (*(folder.groups() if folder else ()), *groups)}
-    tested = [group for group in known.values() if not group.ceiling and _is_tested(group, study, folder)]
+        _check_margin(study.margin, metric)
+    tested = tested_groups(study, groups, folder)
+    if study.stop_early and (noun := next(filter(None, (g.task.cluster_noun for g in groups)), None)):
+        warn(
+            f"study.stop_early has little power here, as each {noun} is only one piece of evidence. A "
+            "difference of 5 points, which a fixed size of 20 nearly always settles, takes it about 100. A "
+            "fixed size is cheaper: leave study.stop_early out, under a new `name` if this run has had it."
+        )
     if study.stop_early and len({(group.task.name, group.data) for group in tested}) == len(tested):
         warn(
             "study.stop_early has no two groups on the same data that can be tested on its metric, so only "
@@ -49,6 +56,25 @@ def check_study(study: StudySettings, groups: Sequence[Group], folder: RunFolder
         )
 
 
+def _check_margin(margin: float | None, metric: Metric) -> None:
+    low, high = metric.bounds
+    if margin is not None and margin >= high - low:
+        raise InputError(
+            f"study.margin={margin:g} spans all of {metric.name}, which runs from {low:g} to {high:g}. Give "
+            f"it in that unit, as in study.margin={(high - low) / 10:g} for a tenth."
+        )
+    if margin is not None and metric == COST:
+        warn(f"study.margin={margin:g} is taken as dollars for each sample.")
+    elif margin is not None and math.isinf(high):
+        warn(f"study.margin is not used: {metric.name} has no upper bound, so no tie in it can be shown.")
+
+
+def tested_groups(study: StudySettings, groups: Sequence[Group], folder: RunFolder | None) -> list[Group]:
+    """Of these groups and the folder's, those that can be compared on the question."""
+    known = {group.id: group for group in (*(folder.groups() if folder else ()), *groups)}
+    return [g for g in known.values() if not (g.ceiling or g.dropped) and _is_tested(g, study, folder)]
+
+
 def _is_tested(group: Group, study: StudySettings, folder: RunFolder | None) -> bool:
     """False if the group has its value of the metric by construction."""
     metric = question_of(group.task, study, folder)
@@ -58,13 +84,15 @@ def _is_tested(group: Group, study: StudySettings, folder: RunFolder | None) -> 
 
 def record_study(study: StudySettings, folder: RunFolder, groups: Sequence[Group]) -> None:
     """A run keeps its question until another is named, and its tests stay sequential once they have been."""
-    old, earlier = folder.study, folder.study.earlier_metrics
+    old, earlier, margin = folder.study, folder.study.earlier_metrics, folder.study.margin
     if study.metric is not None and study.metric != old.metric:
         before = question_of(groups[0].task, StudySettings(), folder).name
+        margin = margin if before == study.metric else None  # it was in another unit
         has_results = any(row.result.status != "pending" and row.steps for row in folder.results.read())
         earlier = (*earlier, before) if has_results else earlier
         earlier = tuple(name for name in dict.fromkeys(earlier) if name != study.metric)
-    folder.set_study(Study(study.metric or old.metric, old.sequential or study.stop_early, earlier))
+    sequential = old.sequential or study.stop_early
+    folder.set_study(Study(study.metric or old.metric, sequential, earlier, study.margin or margin))
 
 
 def carry_over(groups: Sequence[Group], folder: RunFolder, *, redo: Sequence[bool]) -> list[Group]:

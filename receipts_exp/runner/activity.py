@@ -12,6 +12,8 @@ class Activity:
     def __init__(self, warn: Callable[[str], None]) -> None:
         self.total = self.done = self.failed = self.pending = 0
         self.in_flight = 0
+        self.is_feeding = False
+        """A sample is being made ready, and will soon ask."""
         self.characters = 0
         """The characters that this command has received, reasoning included."""
         self.spent = self.reserved = 0.0

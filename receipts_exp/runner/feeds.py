@@ -1,11 +1,24 @@
 """Which sample starts next. Paid groups advance together, so that a stop leaves them about equal."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Protocol
 
 from receipts_exp.runner.job import Job
 from receipts_exp.store.records import Call
+
+SHORTEST_LEAD = 2
+"""Even a group that is about to stop has two samples under way, which an outage is recognised by."""
+
+
+class Pace(Protocol):
+    """A rule that ends groups before their last sample."""
+
+    def is_settled(self, job: Job) -> bool:
+        """Whether the group needs no more samples."""
+
+    def samples_to_go(self, job: Job) -> float:
+        """A low guess at how many more it needs."""
 
 
 class Feed:
@@ -26,10 +39,10 @@ class Feed:
         """How many of the first samples are finished, with no gap."""
         return min(self.under_way, default=self.started)
 
-    def close(self, calls: Iterable[Call]) -> None:
-        """From now on give only the samples that these calls were made for."""
+    def close(self, calls: Iterable[Call], done: Iterable[str] = ()) -> None:
+        """From now on give only the samples that these calls were made for, and those that are done."""
         stages = set(self.job.stage_ids.values())
-        paid = {call.reserve.sample for call in calls if call.reserve.stage_id in stages}
+        paid = {call.reserve.sample for call in calls if call.reserve.stage_id in stages}.union(done)
         self.is_open, self._paid = False, paid.intersection(self.job.task.spec.samples[self.started :])
         self.is_empty |= not self._paid
 
@@ -46,14 +59,16 @@ class Feed:
         return None
 
 
-def next_feed(feeds: Sequence[Feed], lead: Callable[[int], int] | None) -> Feed | None:
-    """Free groups go first. Then the group that has started the fewest goes; None if it has to wait.
+def next_feed(feeds: Sequence[Feed], pace: Pace | None) -> Feed | None:
+    """The group that has started the fewest; None if all have to wait. What is free anyway goes first.
 
-    `lead`, given the number of open groups, limits how far any may run ahead of the finished samples of all.
+    With a pace, a group runs ahead of the finished samples of all by no more than it is likely to need. So
+    the slots are busy while the test is far from settled, and little is bought in vain once it is.
     """
     left = [feed for feed in feeds if not feed.is_empty]
-    feed = min(left, key=lambda each: each.started if each.job.stages and each.is_open else -1)
-    if lead is None or not (feed.job.stages and feed.is_open):
-        return feed
-    paying = [each for each in left if each.is_open]
-    return feed if feed.started < min(each.finished for each in paying) + lead(len(paying)) else None
+    if free := [feed for feed in left if not (feed.is_open and (pace or feed.job.stages))]:
+        return free[0]
+    if pace is not None:
+        finished = min(feed.finished for feed in left)
+        left = [f for f in left if f.started < finished + max(pace.samples_to_go(f.job), SHORTEST_LEAD)]
+    return min(left, key=lambda feed: feed.started, default=None)

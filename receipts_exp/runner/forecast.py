@@ -14,6 +14,7 @@ from receipts_exp.runner.model import JournalledModel
 from receipts_exp.runner.own_loop import on_own_loop
 from receipts_exp.store.records import Call
 from receipts_exp.task import Rejected, Request, Result
+from receipts_exp.tokens import count_tokens
 
 
 @dataclass
@@ -33,6 +34,11 @@ class Forecast:
     from_history: bool = False
     skipped_samples: int = 0
     skipped_because: str | None = None
+    uncached_usd: float = 0.0
+    cached_usd: float = 0.0
+    """The expected cost if the provider serves every repeated prefix from its cache."""
+    reply_usd: float = 0.0
+    """The part of the expected cost that is for replies."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +99,7 @@ def forecast(jobs: Sequence[Job], history: History, enough: int | None = None) -
     """
     habits = _habits(history)
     counted: set[tuple[str, str]] = set()
+    prefixes: set[str] = set()
 
     async def one(job: Job) -> Forecast:
         total = Forecast()
@@ -112,7 +119,8 @@ def forecast(jobs: Sequence[Job], history: History, enough: int | None = None) -
                 key = step.key, job.id if index and not step.request.owner else ""
                 if key not in counted:
                     counted.add(key)
-                    _add(total, step, turn, habits)
+                    _add(total, step, turn, habits, is_repeat=step.prefix in prefixes)
+                    prefixes.add(step.prefix)
                     reserved = history.bounds.usd(step, quoted if index else 0)
                     total.worst_usd += turn.left * reserved
                     total.largest_usd = max(total.largest_usd, reserved)
@@ -131,6 +139,9 @@ def _scaled(total: Forecast, more: int) -> Forecast:
         prompt_tokens=round(total.prompt_tokens * factor),
         expected_usd=total.expected_usd * factor,
         worst_usd=total.worst_usd * factor,
+        uncached_usd=total.uncached_usd * factor,
+        cached_usd=total.cached_usd * factor,
+        reply_usd=total.reply_usd * factor,
     )
 
 
@@ -141,7 +152,7 @@ def _guess(step: Step) -> _Habit:
     return _Habit(1 + (guess.attempts - 1) * size, guess.budget_share * step.model.budget * size, 1, 0)
 
 
-def _add(total: Forecast, step: Step, turn: Turn, habits: dict[object, _Habit]) -> None:
+def _add(total: Forecast, step: Step, turn: Turn, habits: dict[object, _Habit], *, is_repeat: bool) -> None:
     stage, model = step.request.stage.name, step.model
     habit = habits.get(step.job.stage_ids[stage]) or habits.get(
         (stage, model.name, _size(step.tokens.likely))
@@ -150,14 +161,20 @@ def _add(total: Forecast, step: Step, turn: Turn, habits: dict[object, _Habit]) 
     habit = habit or _guess(step)
     prompt = round(step.tokens.likely * habit.prompt_ratio)
     completion = round(min(habit.completion_tokens, model.budget))
-    usd = model.price.of(
-        Usage(prompt, completion, cached=round(prompt * habit.cached_share), tier=model.tier)
-    )
+    shared = count_tokens(step.request.prefix).likely / step.tokens.likely if is_repeat and prompt else 0
+
+    def usd(cached_share: float, completion: int = completion) -> float:
+        usage = Usage(prompt, completion, cached=round(prompt * cached_share), tier=model.tier)
+        return model.price.of(usage) * min(habit.attempts, turn.left)
+
     total.calls_left += 1
     total.calls_at_most += turn.left
     total.prompt_tokens += prompt
     total.largest_prompt_tokens = max(total.largest_prompt_tokens, prompt)
-    total.expected_usd += usd * min(habit.attempts, turn.left)
+    total.expected_usd += usd(habit.cached_share)
+    total.uncached_usd += usd(0)
+    total.cached_usd += usd(shared)
+    total.reply_usd += usd(0) - usd(0, 0)
 
 
 def _habits(history: History) -> dict[object, _Habit]:

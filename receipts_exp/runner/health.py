@@ -3,9 +3,9 @@
 A failure counts against its sample only once the endpoint has served a call that was sent afterwards. Until
 then calls go one at a time, as trials:
 
-    well ── a call fails ──► in doubt ── a new request fails too ──► in an outage ── trials run out ──► stop
-      ▲                          │ a trial is served:                     │ a trial is served:
-      └──────────────────────────┴─ the failures stand                    └─► well, and the failures are excused
+    state         a trial is served               a trial fails
+    in doubt      well, and the failures stand    in an outage, if it was a new request
+    in an outage  well, and they are excused      the run stops, after three to five
 
 A refusal may be the fault of its prompt or of its stage's settings, so it puts only that stage in doubt.
 """
@@ -23,7 +23,7 @@ from receipts_exp.runner.job import Step
 
 FEWEST_TRIALS, MOST_TRIALS = 3, 5
 CAP_SHARE = 0.25
-"""Past the fewest trials, another is sent only if the failed calls would stay within this share of the cap."""
+"""Past the fewest trials, another is sent only if the failures would stay within this share of the cap."""
 STRANGE_PAGES = 3
 """An address that has never streamed is no API if it answers 200 this many times with something else."""
 CHECK_ADDRESS = "Check the model's `base_url`, which often ends in /v1, and that the server is running."
@@ -82,7 +82,7 @@ class Health:
         """Stands for a tiny call, which is the trial where no sample can be."""
 
     def recall(self, served: Iterable[str], blocked: Iterable[str], failed: Iterable[str]) -> None:
-        """From earlier commands: the stages and prefixes served, the prefixes blocked, the keys that failed."""
+        """From earlier commands: stages and prefixes served, prefixes blocked, and keys that failed."""
         self._served.update(served)
         self._blocked_prefixes.update(blocked)
         self._failures_of.update(failed)
@@ -112,7 +112,7 @@ class Health:
         return self._failed_trials[None]
 
     def choose_trial(self, *, more_may_come: bool, more_in_flight: bool) -> Ruling:
-        """Name the next trial, if one is due and can be had. Samples that have not asked yet may be better."""
+        """Name the next trial, if one is due and can be had. A sample that is yet to ask may be better."""
         if self.trial is None and (broken := self._broken()):
             self.trial = self._trial_after(broken, more_may_come)
         elif self.trial is None and self._open:

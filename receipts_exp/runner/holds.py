@@ -48,9 +48,12 @@ class Holds:
                         contextlib.suppress(TimeoutError),
                     ):
                         await asyncio.wait_for(self._released.wait(), _POLL)
-            if not self._is_wanted(step.job):
-                raise NotWanted
+            self.check_wanted(step.job)
         self._holds[sample] = hold
+
+    def check_wanted(self, job: Job) -> None:
+        if not self._is_wanted(job):
+            raise NotWanted
 
     def release(self, sample: object) -> None:
         if self._holds.pop(sample, None):

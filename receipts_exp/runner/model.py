@@ -54,14 +54,27 @@ class JournalledModel(ABC):
 
 class PayingModel(JournalledModel):
     def __init__(
-        self, job: Job, sample: str, caller: Caller, priority: int, holds: Holds | None = None
+        self,
+        job: Job,
+        sample: str,
+        caller: Caller,
+        priority: int,
+        holds: Holds | None = None,
+        *,
+        may_be_dropped: bool = False,
     ) -> None:
         super().__init__(job, sample, caller.ledger)
         self._caller, self._priority, self._holds = caller, priority, holds
+        self._may_be_dropped = may_be_dropped
 
     async def _attempt(self, step: Step, turn: Turn, parse: Callable[[str], object]) -> None:
         if self._holds is not None:
             stages = list(step.job.stages)
             later = len(stages) - 1 - stages.index(step.request.stage.name)
             await self._holds.take(self, step, turn.left + later, is_begun=self._is_begun)
-        await self._caller.attempt(step, turn, parse, self._priority)
+        await self._caller.attempt(step, turn, parse, self._priority, self._check_wanted)
+
+    def _check_wanted(self) -> None:
+        """A study may have been settled while the sample waited for a slot."""
+        if self._may_be_dropped and self._holds is not None and not self._is_begun:
+            self._holds.check_wanted(self._job)

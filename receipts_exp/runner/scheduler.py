@@ -1,7 +1,7 @@
 """Run the samples of any number of groups under one cap and one limit on calls in flight."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from receipts_exp.errors import CapReached, GroupError, ReceiptsError, StorageError
@@ -9,7 +9,7 @@ from receipts_exp.events import SampleFinished, emit
 from receipts_exp.llm.client import Client
 from receipts_exp.runner.activity import Activity
 from receipts_exp.runner.caller import Caller
-from receipts_exp.runner.feeds import Feed, next_feed
+from receipts_exp.runner.feeds import Feed, Pace, next_feed
 from receipts_exp.runner.holds import Holds, NotWanted
 from receipts_exp.runner.job import Job
 from receipts_exp.runner.ledger import Ledger
@@ -22,24 +22,22 @@ from receipts_exp.task import Rejected, Result
 
 SAMPLES_PER_SLOT = 4
 """More samples than slots are under way, so that one waiting to retry leaves no slot idle."""
-SHORTEST_LEAD = 2
-"""Even a study that may stop has two samples of a group under way, which an outage is recognised by."""
 
 
 async def run_jobs(
     jobs: Sequence[Job],
     folder: RunFolder,
     activity: Activity,
-    is_settled: Callable[[Job], bool] | None = None,
+    pace: Pace | None = None,
 ) -> None:
     """Solve the samples and store their rows. What cut the run short is raised once no call is in flight.
 
     A group whose next call does not fit under the cap begins no new sample. The others go on, as they may
-    be cheaper or free. With `is_settled`, a group also ends once that says so, and the cap ends them all.
+    be cheaper or free. With a `pace`, a group also ends once that says so, and the cap ends them all.
     """
     client = Client(jobs[0].policy.timeout, folder.uid)
     with folder.locks.alive():
-        scheduler = _Scheduler(jobs, folder, client, activity, is_settled)
+        scheduler = _Scheduler(jobs, folder, client, activity, pace)
         activity.total = sum(len(job.task.spec.samples) for job in jobs)
         try:
             await scheduler.run()
@@ -56,9 +54,9 @@ class _Scheduler:
         folder: RunFolder,
         client: Client,
         activity: Activity,
-        is_settled: Callable[[Job], bool] | None,
+        pace: Pace | None,
     ) -> None:
-        self._folder, self._activity, self._is_settled = folder, activity, is_settled
+        self._folder, self._activity, self._pace = folder, activity, pace
         self._concurrency = jobs[0].policy.concurrency
         rows = folder.results.read()
         ledger = Ledger(folder)
@@ -80,13 +78,13 @@ class _Scheduler:
             try:
                 while not self._activity.stopped_by and not all(feed.is_empty for feed in feeds):
                     self._one_ended.clear()
-                    feed = next_feed(feeds, self._lead if self._is_settled else None)
+                    feed = next_feed(feeds, self._pace)
                     under_way = sum(len(each.under_way) for each in feeds)
                     if feed is None or under_way >= self._concurrency * SAMPLES_PER_SLOT:
                         await self._one_ended.wait()
                     elif feed.is_open and not self._is_wanted(feed.job):
                         continue
-                    elif item := await feed.next():
+                    elif item := await self._next(feed):
                         feed.under_way.add(item[0])
                         self._priority += 1
                         solving.create_task(self._finish(feed, *item, self._priority))
@@ -96,25 +94,29 @@ class _Scheduler:
             self._caller.close()
         except StorageError as error:
             self._activity.stop(error)
-        if self._is_settled and not self._activity.stopped_by:  # what it did not need is not left to do
+        if self._pace and not self._activity.stopped_by:  # what it did not need is not left to do
             self._activity.total = self._activity.done + self._activity.pending
 
-    def _lead(self, groups: int) -> int:
-        """Enough to use the slots, and no more: a sample past the settling one is paid for in vain."""
-        return max(SHORTEST_LEAD, self._concurrency // groups)
+    async def _next(self, feed: Feed) -> tuple[int, str, Any] | None:
+        self._activity.is_feeding = True
+        try:
+            return await feed.next()
+        finally:
+            self._activity.is_feeding = False
 
     def _is_wanted(self, job: Job) -> bool:
-        if job.stages and self._is_settled and self._feeds[job].is_open and self._is_settled(job):
+        if self._pace and self._feeds[job].is_open and self._pace.is_settled(job):
             self._close(job)
         return self._feeds[job].is_open
 
     def _close(self, job: Job) -> None:
-        if job.stages and self._feeds[job].is_open:
-            self._feeds[job].close(self._caller.ledger.calls.values())
+        if self._feeds[job].is_open:
+            done = (sample for id, sample in self._stored if id == job.id and not job.stages)
+            self._feeds[job].close(self._caller.ledger.calls.values(), done)
 
     async def _finish(self, feed: Feed, place: int, name: str, sample: Any, priority: int) -> None:
         job = feed.job
-        model = PayingModel(job, name, self._caller, priority, self._holds)
+        model = PayingModel(job, name, self._caller, priority, self._holds, may_be_dropped=bool(self._pace))
         try:
             row = self._caller.ledger.kept(job, name)
             row = row or Row(job.id, name, await self._solve(job, sample, model), tuple(model.steps))
@@ -143,7 +145,7 @@ class _Scheduler:
             return Result("failed", zeros, error.reason, error.message)
         except CapReached as error:
             self.capped = self.capped or error
-            for each in self._feeds if self._is_settled else [job]:
+            for each in self._feeds if self._pace else [job]:
                 self._close(each)
             return Result("pending", reason="cap")
         except GroupError as error:

@@ -18,7 +18,7 @@ from receipts_exp.task import Request, Stage
 CHECK_BUDGET = 256
 """Some reasoning models refuse a request with much less."""
 _POLL = 0.1
-_PATIENCE = 1.0  # seconds for which a sample that has not asked yet is waited for, to be the trial
+_PATIENCE = 0.25  # seconds for which a sample that has not asked yet is waited for, to be the trial
 
 
 class Watch:
@@ -96,7 +96,7 @@ class Watch:
         unheard = (
             activity.total - activity.done - activity.pending - activity.in_flight - retrying - self._held
         )
-        may_come = unheard > 0 and time.monotonic() < self._last_event + _PATIENCE
+        may_come = activity.is_feeding or (unheard > 0 and time.monotonic() < self._last_event + _PATIENCE)
         ruling = health.choose_trial(more_may_come=may_come, more_in_flight=bool(activity.in_flight))
         if has_changed := ruling != Ruling() or health.trial is not before:
             self.apply(ruling)

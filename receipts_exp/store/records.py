@@ -202,6 +202,8 @@ class Study:
     """The run has stopped early, or could have, so its tests must allow for that from then on."""
     earlier_metrics: tuple[str, ...] = ()
     """Questions that it asked before, when it already had results."""
+    margin: float | None = None
+    """A smaller difference in the metric does not matter."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -233,11 +235,12 @@ class Group:
     """While a redo is unfinished, how many calls the journal held when it began."""
     dropped: bool = False
     """Format 2: the group is hidden until it is run again."""
+    items: int | None = None
 
     @classmethod
     def of(cls, spec: GroupSpec, **own: Any) -> Self:
         """The record of a task's group. `own` holds the fields that the task does not know."""
-        shared = "keys", "data", "marks", "notes", "credit", "facts", "ceiling"
+        shared = "keys", "data", "marks", "notes", "credit", "facts", "ceiling", "items"
         return cls(planned=tuple(spec.samples), **{name: getattr(spec, name) for name in shared}, **own)
 
     @property

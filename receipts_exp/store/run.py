@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import get_args
@@ -120,6 +120,14 @@ class Run:
         return "in-flight" if call.reserve.process in self.live else "killed"
 
 
+def _failure_scored(row: Row, group: Group) -> Row:
+    if row.result.status != "failed":
+        return row
+    given = row.result.metrics
+    scored = {m.name: m.of_failure(given[m.name]) for m in group.task.metrics if m.name in given}
+    return replace(row, result=replace(row.result, metrics=given | scored))
+
+
 def open_run(name: str, runs_dir: Path | None = None) -> Run:
     return read_run(find_run(name, runs_dir or Path("runs")))
 
@@ -148,7 +156,7 @@ def run_of(folder: RunFolder, results: Iterable[Row], journal: Journal) -> Run:
         steps = {step for row in own.values() for step in row.steps}
         shared = [call for step in sorted(steps) for call in by_step[step] if call.reserve.group != group.id]
         calls = sorted([*by_group[group.id], *shared], key=lambda call: call.reserve.at)
-        in_order = [own[sample] for sample in sorted(own, key=sample_order)]
+        in_order = [_failure_scored(own[sample], group) for sample in sorted(own, key=sample_order)]
         groups.append(GroupData(*with_grades(group, in_order, reviews), calls))
     unsettled = {call.reserve.process for call in journal.calls.values() if call.settle is None}
     live = frozenset(filter(folder.locks.is_alive, unsettled))

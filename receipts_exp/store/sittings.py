@@ -25,6 +25,8 @@ class Sitting:
     """How many it asked for, by group."""
     has_launcher: bool = False
     """If so, other processes made its calls."""
+    version: str | None = None
+    """Of the package. Release 1.1 does not record it."""
 
 
 _SITTING = TypeAdapter(Sitting)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from receipts_exp.analysis.intervals import estimate
+from receipts_exp.stats.intervals import estimate
 from receipts_exp.tasks.poems.metrics import METRICS
 
 FAILURE_RATES = (0, 0.02, 0.05, 0.15, 0.3, 0.5, 0.8)

@@ -112,7 +112,9 @@ def test_past_six_groups_each_is_compared_with_one_baseline(receipts):
     receipts.run("experiment=demo", "poems=3")
     assert len({(d["a"], d["b"]) for d in receipts.report("demo")["differences"]}) == 3
     receipts.run("experiment=demo", "poems=3", "condition=sampled", "condition.share=0.2,0.3,0.4,0.5")
-    assert {d["b"] for d in receipts.report("demo")["differences"]} == {"demo/random conversation=sample"}
+    found = receipts.report("demo")["differences"]
+    assert {d["b"] for d in found if not d["primary"]} == {"demo/random conversation=sample"}
+    assert len({(d["a"], d["b"]) for d in found if d["primary"]}) == 21  # any of them might have led
     chosen = receipts("report", "demo", "--baseline", "full", "--format", "json").json
     assert {d["b"].split()[0] for d in chosen["differences"]} == {"demo/full"}
 

@@ -33,7 +33,7 @@ def test_a_sweep_preset_names_its_question_and_can_use_its_cap(receipts, with_da
     assert plan["expected_usd"] > plan["cap_usd"]
     assert plan["samples_per_group"] >= 10
     study = yaml.safe_load(receipts("run", "--cfg", "job", f"experiment={preset}").out)["study"]
-    assert study == {"metric": plan["metric"], "stop_early": True}
+    assert study == {"metric": plan["metric"], "stop_early": True, "margin": 0.1}
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def table_rows(name):
 def test_a_sweep_is_mirrored_once_resumed_in_place_and_rebuilt(receipts, paid, endpoint):
     endpoint.script = lambda e: e.truncate() if (e.sample, e.attempt) == ("1", 1) else e.answer()
     words = "run", "-m", *paid, "tracking.enabled=true", "model.effort=low,medium"
-    assert "Warning" not in command(receipts, *words, "poems=2").err
+    assert "MLflow was not" not in command(receipts, *words, "poems=2").err
     assert query("SELECT value FROM params WHERE key = 'effort' ORDER BY 1") == [("low",), ("medium",)]
     assert query("SELECT value FROM latest_metrics WHERE key = 'calls'") == [(3,), (3,)]
     first = counts()

@@ -20,6 +20,12 @@ _PICKERS = {"model": "the model", None: "not recorded"}
 class PoemView(View):
     question = "timeline_coverage"
     outcomes = ("wrong-size",)
+    count_key = "poems"
+    shorter_prompt = "condition=sampled"
+
+    def item(self, result: Result) -> float | None:
+        """A planted target is known by its place."""
+        return result.metrics.get("planted_depth")
 
     def fixed(self, group: Shown) -> set[str]:
         """Code names only real IDs, and writes no callback."""

@@ -74,5 +74,5 @@ class PlantedSettings(PoemSettings):
         # The asks go in the stage too, or groups that differ only in their cue would share their calls.
         own = {"asks": digest("".join(asks))}
         stages = [replace(stage, parts={**stage.parts, **own}) for stage in poems.spec.stages]
-        spec = replace(poems.spec, parts={**poems.spec.parts, **own}, stages=stages)
+        spec = replace(poems.spec, parts={**poems.spec.parts, **own}, stages=stages, items=len(targets))
         return PlantedTask(spec, poems, targets)
