@@ -13,9 +13,8 @@ import numpy as np
 
 from benchmarks.measure import measure, overall
 from benchmarks.tables import Findings, Table, Target
-from receipts_exp.tasks.beam.chat import Pair, Turn, turn_tokens
-from receipts_exp.tasks.beam.memories.bm25 import Bm25
-from receipts_exp.tasks.beam.memories.focused import Focused
+from receipts_exp.memories.by_words import Bm25, Focused
+from receipts_exp.memories.history import Pair, Turn, turn_tokens
 
 MEMORIES = {"bm25": Bm25, "focused": Focused}
 ROUNDS = 5

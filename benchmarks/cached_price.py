@@ -6,8 +6,8 @@ import yaml
 
 from benchmarks.measure import ROOT
 from benchmarks.tables import Table
-from receipts_exp.analysis.spend import best_estimates, completion_tokens
-from receipts_exp.llm.price import MILLION
+from receipts_exp.analysis.calls import best_estimates, completion_tokens
+from receipts_exp.price import MILLION
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.run import read_run
 

@@ -17,7 +17,7 @@ from benchmarks.product import RUN, fetch_gallery, require_mirrored, run_experim
 from benchmarks.script import WHOLE_GALLERY_BYTES, Reply, Script, Tally, call_name
 from benchmarks.tables import Findings, Table, Target
 from receipts_exp import load_run
-from receipts_exp.analysis.frames import RunFrames
+from receipts_exp.reports.frames import RunFrames
 
 ROUNDS = 1
 SCALE = 0.1

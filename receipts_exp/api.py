@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from receipts_exp.errors import CapReached, InputError, Interrupted
 
 if TYPE_CHECKING:
-    from receipts_exp.analysis.results import ComparisonResult, PlanResult, RunResult
     from receipts_exp.experiment.batch import Batch
+    from receipts_exp.reports.frames import ComparisonResult, PlanResult, RunResult
 
 Folder = str | os.PathLike[str]
 
@@ -25,10 +25,10 @@ def run(*overrides: str, multirun: bool = False, config_dir: Folder | None = Non
     Raises `InputError` for bad settings. `CapReached` and `EndpointError` carry the run so far as `.run`.
     An interrupt waits for the replies in flight, stores them, and raises `KeyboardInterrupt`.
     """
-    from receipts_exp.analysis.results import run_result
-    from receipts_exp.cli.signals import attend
+    from receipts_exp.console import attend
     from receipts_exp.experiment.mirroring import mirrored
     from receipts_exp.experiment.running import run_batch
+    from receipts_exp.reports.frames import run_result
 
     with _batch(overrides, multirun, config_dir) as batch, mirrored(batch.output):
         outcome = run_batch(batch, partial(attend, may_exit=False))
@@ -45,8 +45,8 @@ def run(*overrides: str, multirun: bool = False, config_dir: Folder | None = Non
 
 def plan(*overrides: str, multirun: bool = False, config_dir: Folder | None = None) -> "PlanResult":
     """Forecast what `run` would cost, given the same words. It calls no model and writes nothing."""
-    from receipts_exp.analysis.results import PlanResult
     from receipts_exp.experiment.planning import plan_batch
+    from receipts_exp.reports.frames import PlanResult
 
     with _batch(overrides, multirun, config_dir) as batch:
         planned = plan_batch(batch)
@@ -56,7 +56,7 @@ def plan(*overrides: str, multirun: bool = False, config_dir: Folder | None = No
 def load_run(path: Folder, config_dir: Folder | None = None) -> "RunResult":
     """Open a run folder, or a run by its name under `runs`. `config_dir` holds your own task's view."""
     from receipts_exp.analysis.report import build_report
-    from receipts_exp.analysis.results import run_result
+    from receipts_exp.reports.frames import run_result
     from receipts_exp.store.run import open_run
 
     with _session(config_dir):
@@ -71,7 +71,7 @@ def compare(
     `metric` is the question, if it is not that of the runs.
     """
     from receipts_exp.analysis.comparison import compare_runs
-    from receipts_exp.analysis.results import ComparisonResult, RunResult
+    from receipts_exp.reports.frames import ComparisonResult, RunResult
 
     with _session(config_dir):
         named = [each.report if isinstance(each, RunResult) else os.fspath(each) for each in runs]
@@ -81,8 +81,8 @@ def compare(
 @contextlib.contextmanager
 def _session(config_dir: Folder | None) -> Iterator[None]:
     """Show progress and let the user's modules be imported, then leave the process as it was."""
-    from receipts_exp.cli.progress import showing_progress
-    from receipts_exp.config.isolation import isolated
+    from receipts_exp.config.composer import isolated
+    from receipts_exp.console import showing_progress
 
     folder = None if config_dir is None else os.fspath(config_dir)
     with isolated(folder), showing_progress():

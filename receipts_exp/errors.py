@@ -1,10 +1,7 @@
 """The expected ways for a command to end early. Each message names the cause and the cure."""
 
 import errno
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from receipts_exp.analysis.results import RunResult
+from typing import Any
 
 _TOO_MANY_FILES = "Lower `concurrency`, or raise the limit on open files with `ulimit -n`"
 _SYSTEM_CURES = {
@@ -27,7 +24,7 @@ class ReceiptsError(Exception):
     """An expected failure: the CLI prints it, with no traceback, and exits with `exit_code`."""
 
     exit_code = 2
-    run: "RunResult | None" = None
+    run: Any = None
     """The run so far, if `receipts_exp.run` raised this after the run had begun."""
 
 

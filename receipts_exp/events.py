@@ -8,17 +8,14 @@ import contextlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from receipts_exp.analysis.report import Report
-    from receipts_exp.runner.activity import Activity
-    from receipts_exp.store.folder import RunFolder
-    from receipts_exp.store.records import Call, Row
+
+class Event:
+    """Each part of the package has its own kinds, beside the code that emits them."""
 
 
 @dataclass(frozen=True)
-class Notice:
+class Notice(Event):
     """A sentence for the user."""
 
     text: str
@@ -26,45 +23,7 @@ class Notice:
 
 
 @dataclass(frozen=True)
-class RunStarted:
-    """The command's groups are in the folder, and no call has been made yet."""
-
-    folder: "RunFolder"
-
-
-@dataclass(frozen=True)
-class RunEnded:
-    """The command has written its reports, whether it finished or was cut short."""
-
-    report: "Report"
-
-
-@dataclass(frozen=True)
-class CallSettled:
-    """A reply, or a failure, is in the journal."""
-
-    call: "Call"
-
-
-@dataclass(frozen=True)
-class SampleFinished:
-    """A sample has its row, which may be a pending one."""
-
-    row: "Row"
-
-
-@dataclass(frozen=True)
-class Tick:
-    """Comes ten times a second while samples are being solved, and a last time at the end."""
-
-    activity: "Activity"
-    noun: str
-    cap: float
-    is_last: bool = False
-
-
-@dataclass(frozen=True)
-class Downloaded:
+class Downloaded(Event):
     """Bytes of a file so far. `total` is None if the server gave no size."""
 
     name: str
@@ -73,7 +32,6 @@ class Downloaded:
     is_last: bool = False
 
 
-Event = Notice | RunStarted | RunEnded | CallSettled | SampleFinished | Tick | Downloaded
 Listener = Callable[[Event], None]
 
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())

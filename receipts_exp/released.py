@@ -10,24 +10,22 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from receipts_exp.cli.progress import Progress, showing_progress
-from receipts_exp.cli.settings import batch_of
-from receipts_exp.cli.signals import attend
+from receipts_exp.cli.run import batch_of
 from receipts_exp.config.composer import Composer
+from receipts_exp.console import Progress, attend, showing_progress
 from receipts_exp.errors import ReceiptsError
-from receipts_exp.events import Tick
-from receipts_exp.experiment import launching
+from receipts_exp.experiment import solving
 from receipts_exp.experiment.batch import Batch
 from receipts_exp.experiment.settings import Experiment, OutputSettings
 from receipts_exp.experiment.solving import Interrupt, solve
-from receipts_exp.runner.activity import Activity
+from receipts_exp.runner.activity import Activity, Tick
 from receipts_exp.runner.job import Job
 from receipts_exp.stats.clustered import clustered_test
 from receipts_exp.stats.contrasts import Contrast, Evidence, contrast
 from receipts_exp.stats.power import samples_to_settle
 from receipts_exp.stats.scores import Scores
 from receipts_exp.store.folder import RunFolder
-from receipts_exp.store.records import Group
+from receipts_exp.store.records import Call, Group
 from receipts_exp.task import RANGES
 from receipts_exp.tasks.beam.view import BeamView
 from receipts_exp.tasks.poems.view import PoemView
@@ -75,7 +73,7 @@ def launch(collected: Collected, folder: RunFolder) -> ReceiptsError | None:
     experiments, groups = [e.experiment for e in collected.entries], [e.group for e in collected.entries]
     batch = Batch(experiments, collected.jobs, groups, folder, collected.composer, has_launcher=True)
     with attend(interrupt := Interrupt(), may_exit=False):
-        return launching.launch(batch, folder, interrupt, attend)
+        return solving.launch(batch, folder, interrupt, attend)
 
 
 def sit(
@@ -114,3 +112,7 @@ async def show_progress(activity: Activity, noun: str, cap: float, *, live: bool
             await asyncio.sleep(0.1)
     finally:
         progress(tick(is_last=True))
+
+
+def was_turned_away(call: Call) -> bool:
+    return call.was_turned_away

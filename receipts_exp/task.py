@@ -4,14 +4,16 @@ A task lists its samples and solves one, given something to ask. It knows nothin
 resuming or MLflow.
 """
 
+import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeVar
 
+from pydantic import BaseModel, ValidationError
+
 from receipts_exp.errors import InputError
-from receipts_exp.tools import Tool, ToolResult
 
 T = TypeVar("T")
 Over = Literal["all", "completed"]
@@ -25,6 +27,46 @@ RANGES: dict[str, Bounds] = {
     "signed": (-1.0, 1.0),
     "amount": (0.0, math.inf),
 }
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    """The JSON schema of its arguments."""
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    name: str
+    arguments: str
+    """JSON as the model wrote it, so it may be invalid."""
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """A call that the model made earlier in the same exchange, and what the tool gave back."""
+
+    call: ToolCall
+    text: str
+
+
+class _Calls(BaseModel):
+    tool_calls: list[ToolCall]
+
+
+def write_calls(calls: Sequence[ToolCall]) -> str:
+    """The text that stands for a reply which calls tools, in the journal and for `parse`."""
+    return json.dumps({"tool_calls": [asdict(call) for call in calls]}, ensure_ascii=False)
+
+
+def read_calls(answer: str) -> list[ToolCall]:
+    """The calls in a reply; none if it is an answer in words."""
+    try:
+        return _Calls.model_validate_json(answer).tool_calls
+    except ValidationError:
+        return []
 
 
 @dataclass(frozen=True)
@@ -62,7 +104,9 @@ class Metric:
         low, high = self.bounds
         if self.better == "lower":
             return high if math.isfinite(high) else None
-        return low if self.better and low and "all" in (self.first_over, *self.compared) else value
+        if self.better and low and "all" in (self.first_over, *self.compared):
+            return low
+        return value if value is None or low <= value <= high else None
 
 
 @dataclass(frozen=True)
@@ -132,6 +176,8 @@ class Request:
     """The rounds of tool calls so far, which follow the prompt."""
     shares_prefix: bool = True
     """False if no other request will have this prefix. No cache write is then paid for."""
+    earlier_parse: Callable[[str], Any] | None = None
+    """Reads a reply that was accepted when it was paid for, but that today's `parse` rejects."""
 
 
 class Rejected(Exception):

@@ -98,7 +98,8 @@ def paid(receipts, endpoint, monkeypatch):
 
 @pytest.fixture
 def judged(receipts, endpoint, monkeypatch):
-    """The settings for BEAM's agent and judge at the loopback endpoint."""
+    """The settings for BEAM's agent and judge at the loopback endpoint. That judge passes everything."""
     monkeypatch.setenv("OPENAI_API_KEY", TOKEN)
     endpoint.script = agent_and_judge
-    return [f"model.base_url={endpoint.url}", f"judge.base_url={endpoint.url}", "retry.waits=[0,0]"]
+    urls = f"model.base_url={endpoint.url}", f"judge.base_url={endpoint.url}"
+    return [*urls, "retry.waits=[0,0]", "judge_controls=false"]

@@ -16,7 +16,9 @@ from jupyter_client.manager import start_new_kernel
 from omegaconf import OmegaConf
 
 import receipts_exp
-from receipts_exp.events import CallSettled, Notice, SampleFinished, listening
+from receipts_exp.events import Notice, listening
+from receipts_exp.runner.caller import CallSettled
+from receipts_exp.runner.scheduler import SampleFinished
 from tests.support.commands import ROOT, wait_until
 from tests.support.replay import second_run
 

@@ -5,6 +5,7 @@ import random
 import shutil
 import sys
 import threading
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -142,12 +143,48 @@ def test_a_dearer_model_whose_spike_has_not_shown_is_not_called_cheaper(receipts
     assert on_question(receipts.run(*paid, *words, "--format", "json").json)["verdict"] == "could be noise"
 
 
-def test_failing_fast_is_no_way_to_be_the_cheapest(receipts, paid, endpoint):
-    endpoint.script = lambda e: e.answer("?") if effort(e) == "low" else e.answer(completion=55_000)
-    report = receipts.run(*paid, *TWO, "study.metric=cost_usd", "--format", "json").json
-    assert (on_question(report)["significant"], report["choices"][0]["ruled_out"]) == (False, [])
-    assert "medium" in report["choices"][0]["use"]
-    assert "effort=low failed 20 of 20 Poems (invalid-response)" in report["answer"]
+@pytest.mark.parametrize("metric", ["cost_usd", "truncation_rate", "seconds"])
+@pytest.mark.parametrize("every", [999, 10])
+def test_failing_fast_is_no_way_to_win(receipts, paid, endpoint, metric, every):
+    def script(exchange):
+        fails = exchange.budget == 1000 and (int(exchange.sample) + 1) % every
+        time.sleep(0 if fails else 0.02)
+        exchange.answer("?" if fails else None, completion=exchange.budget // 10)
+
+    endpoint.script = script
+    words = (
+        "-m",
+        "model.budget=1000,60000",
+        "retry.times=0",
+        f"study.metric={metric}",
+        "poems=30",
+        "concurrency=2",
+    )
+    report = receipts.run(*paid, *words, "--format", "json").json
+    failing, working = (group["label"] for group in report["groups"])
+    assert (report["choices"][0]["use"], report["choices"][0]["ruled_out"]) == (working, [failing])
+    assert not on_question(report)["significant"] or metric == "seconds"
+    assert "Failures make the difference: budget=1000 failed" in report["answer"]
+    receipts("compare", f"eval:{failing}", f"eval:{working}", "--fail-if-worse")
+    receipts("compare", f"eval:{working}", f"eval:{failing}", "--fail-if-worse", code=5)
+
+
+def test_a_failure_breaks_no_declared_bound(quiz):
+    report = quiz("kind=good,dead", "++metric={kind:amount,least:0.5,most:5,better:null}")
+    assert (report["groups"][1]["metrics"]["x"], report["groups"][1]["warnings"]) == (None, [])
+
+
+def test_a_group_that_is_only_usually_the_best_is_not_called_the_best(quiz):
+    answer = quiz("kind=good,bad,wild", "metric.kind=amount")["answer"]
+    assert answer.startswith("The one that is usually best is wild")
+
+
+def test_past_twelve_groups_every_pair_is_still_tested(receipts, paid):
+    budgets = ",".join(str(1000 * n) for n in range(1, 14))
+    words = "-m", "condition=random,last10", f"model.budget={budgets}", "study.metric=cost_usd", "poems=2"
+    report = receipts.run(*paid, *words, "--format", "json").json
+    assert sum(each["primary"] for each in report["differences"]) == 78
+    assert len(report["choices"][0]["may_be_as_good"]) == 12
 
 
 def test_the_answer_says_when_failures_make_the_difference(receipts, paid, endpoint):

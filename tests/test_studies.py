@@ -108,7 +108,7 @@ def test_a_group_that_joins_later_buys_no_more_than_its_rivals_have(receipts, pa
     calls = calls_by_effort(endpoint)
     assert calls["medium"] <= calls["low"] + 2 < 15
     assert "run both in one sweep" in done.err
-    assert "Failures make the difference: effort=high failed" in done.out
+    assert ": effort=high failed" in done.out
 
 
 def test_a_study_that_can_test_nothing_says_so_before_it_pays(receipts, paid, with_data):

@@ -1,5 +1,5 @@
 # `model` writes down dated facts, under the cap, and recall searches them by BM25.
-_target_: receipts_exp.tasks.beam.memories.facts.Facts
+_target_: receipts_exp.memories.facts.Facts
 tokens: 8000
 batch_tokens: 8000 # how much of the conversation one call reads
 

@@ -1,2 +1,2 @@
 # The agent sees the question alone.
-_target_: receipts_exp.tasks.beam.memories.no_memory.NoMemory
+_target_: receipts_exp.memories.simple.NoMemory

@@ -1,2 +1,2 @@
 # Just the turns that each probe cites: the agent's ceiling, never ranked as a memory.
-_target_: receipts_exp.tasks.beam.memories.oracle.Oracle
+_target_: receipts_exp.memories.simple.Oracle

@@ -1,3 +1,3 @@
 # The latest turns that fit.
-_target_: receipts_exp.tasks.beam.memories.recent.Recent
+_target_: receipts_exp.memories.simple.Recent
 tokens: 8000

@@ -1,7 +1,7 @@
 # @package _global_
 # Invented memories in the Conversation, and an ask for one of them after each Poem's Occasion.
 task:
-  _target_: receipts_exp.tasks.poems.planted.settings.PlantedSettings
+  _target_: receipts_exp.tasks.poems.planted.task.PlantedSettings
 
 planted:
   cue: paraphrase # shares no content word with its target; `literal` does

@@ -8,13 +8,14 @@ defaults:
   - _self_
 
 task:
-  _target_: receipts_exp.tasks.beam.settings.BeamSettings
+  _target_: receipts_exp.tasks.beam.task.BeamSettings
   head: memory
   roles: [model, judge]
   temperature: 0 # for a model whose file sets none
   earlier_defaults: # release 1.0's, with a model file that set no temperature and with one that set 0
     - [prompt=beam_1_0, model.temperature=null]
     - [prompt=beam_1_0]
+  earlier_values: {judge_controls: false}
 
 name: beam
 
@@ -27,6 +28,7 @@ beam:
 
 retrieval_only: false # measure evidence recall alone, with no model
 pass_threshold: 0.5
+judge_controls: true # ten short calls with known grades; a judge that fails them gives no verdict
 
 judge:
   temperature: 0

@@ -1,5 +1,6 @@
 """What the tests on a run's question come to: what to use, what may be as good, and what is ruled out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,12 +12,21 @@ from receipts_exp.task import Metric
 
 
 def ranked(groups: Sequence[Summary], metric: Metric) -> list[Summary]:
-    """Best first. Then come groups that completed nothing, those with no mean, and ceilings."""
-    sign = 1 if metric.better == "lower" else -1
+    """Best first. Then come groups that completed nothing, those with no mean, and ceilings.
+
+    Where lower is better, a failure counts as the worst value. With no such value, mostly failing does.
+    """
+    worst = max((each.bounds(metric)[1] for each in groups), default=0)
 
     def place(each: Summary) -> tuple[bool, bool, bool, float]:
-        mean = each.mean(metric)
-        return each.group.ceiling, mean is None, not each.data.count("completed"), sign * (mean or 0)
+        mean, failed = each.mean(metric), each.data.count("failed")
+        rank = (mean or 0) * (1 if metric.better == "lower" else -1)
+        if metric.better == "lower" and metric.first_over == "all" and failed and mean is not None:
+            if math.isfinite(worst):
+                rank = each.scores(metric, each.with_failures_at(metric, worst)).mean
+            elif failed > each.data.count("completed"):
+                rank = worst
+        return each.group.ceiling, mean is None, not each.data.count("completed"), rank
 
     return sorted(groups, key=place)
 

@@ -3,19 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from difflib import unified_diff
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from receipts_exp.analysis.differences import Difference, Pair, are_the_same, differences
-from receipts_exp.analysis.formats import setting
-from receipts_exp.analysis.judges import unlike_judges
-from receipts_exp.analysis.naming import settings_of
-from receipts_exp.analysis.report import ALL_PAIRS_UP_TO, Report, apart_in_time, build_report, unfair
+from receipts_exp.analysis.differences import Difference, Pair, differences
+from receipts_exp.analysis.report import ALL_PAIRS_UP_TO, Report, build_report
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.errors import InputError
+from receipts_exp.moved import moved_method
 from receipts_exp.store.folder import MARKER
 from receipts_exp.store.run import open_run
 from receipts_exp.task import Metric
@@ -79,39 +76,8 @@ class Comparison:
             partners[a].append(b)
         return list(dict.fromkeys(each for group, like in partners.items() for each in (group, *like)))
 
-    def warnings(self) -> list[str]:
-        found = []
-        for a, b in self.pairs:
-            both = f"{a.name} and {b.name}"
-            changed = [key for key, values in changed_settings(a, b).items() if NOT_RECORDED not in values]
-            if a.group.data != b.group.data:
-                found.append(
-                    f"{both} are on different Conversations or data, which alone can explain a difference."
-                )
-            if len(changed) > 1:
-                found.append(
-                    f"Several settings changed at once between {both} ({', '.join(changed)}), "
-                    "so a difference cannot be put down to one of them."
-                )
-            if are_the_same(a, b):
-                found.append(f"{both} are the very same {a.task.noun}s: their agreement shows nothing.")
-        names = {each: each.name for each in self.groups}
-        found += [*unfair(self.pairs, names, self.sequential), *apart_in_time(self.differences, names)]
-        found += unlike_judges([report.run for report in self.reports])
-        paired = {each for pair in self.pairs for each in pair}
-        if alone := [each.name for each in self.groups if each not in paired]:
-            found.append(f"Not compared, as no other run has a like group: {', '.join(alone)}.")
-        return found
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "runs": [report.as_json() for report in self.reports],
-            "differences": [each.as_json() for each in self.differences],
-            "settings": [
-                {"a": a.name, "b": b.name, "changed": changed_settings(a, b)} for a, b in self.pairs
-            ],
-            "warnings": self.warnings(),
-        }
+    warnings = moved_method("reports.warnings:about_comparison")
+    as_json = moved_method("reports.as_json:runs_json")
 
 
 def compare_runs(
@@ -149,7 +115,7 @@ def _open(name: str, runs_dir: Path | None) -> Report:
 
 def changed_settings(a: Summary, b: Summary) -> dict[str, tuple[Any, Any]]:
     """Each setting that can change a result and differs, with both values."""
-    ours, theirs = settings_of(a), settings_of(b)
+    ours, theirs = a.settings, b.settings
     changed = {}
     for key in {**ours, **theirs}:
         x = ours.get(key, NOT_RECORDED if a.group.imported else None)
@@ -160,20 +126,6 @@ def changed_settings(a: Summary, b: Summary) -> dict[str, tuple[Any, Any]]:
         parts = a.group.parts, b.group.parts  # an edited prompt keeps its name
         changed = {key: (x, parts[1].get(key)) for key, x in parts[0].items() if x != parts[1].get(key)}
     return changed
-
-
-def changed_texts(comparison: Comparison, a: Summary, b: Summary) -> dict[str, str]:
-    """For each setting that is a text of the prompt and differs, the lines that were removed and added."""
-    folders = {each: report.run.folder for report in comparison.reports for each in report.groups}
-    if not all(side.data.calls for side in (a, b)):
-        return {}
-    ours, theirs = (folders[side].config(side.group).get("prompt") or {} for side in (a, b))
-    texts = {}
-    for key in ours.keys() & theirs.keys() - {"name"}:
-        old, new = (setting(side[key]).splitlines() for side in (ours, theirs))
-        if lines := list(unified_diff(old, new, lineterm="", n=1))[2:]:
-            texts[f"prompt.{key}"] = "\n".join(line for line in lines if not line.startswith("@@"))
-    return dict(sorted(texts.items()))
 
 
 def _like_groups(a: Report, b: Report) -> Iterator[Pair]:

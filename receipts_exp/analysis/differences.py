@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
-from receipts_exp.analysis.contrasts import contrast_of
 from receipts_exp.analysis.summary import Summary
-from receipts_exp.stats.contrasts import Contrast, holm
+from receipts_exp.stats.anytime import anytime_test
+from receipts_exp.stats.contrasts import Contrast, contrast, holm
 from receipts_exp.stats.power import samples_to_settle
 from receipts_exp.stats.scores import ALPHA
 from receipts_exp.task import Metric, Over
@@ -18,6 +19,10 @@ DIFFERENCE_COLUMNS = (
 )
 MOST_ADVISED, MOST_ADVISED_USD = 500, 100
 """No report advises more independent samples a group than this, or a greater cost."""
+Values = Mapping[str, float]
+Compared = tuple[tuple[float, float] | None, tuple[int, int], Contrast]
+"""The two means, the two counts of samples, and the difference with its p-value."""
+_TOGETHER = 0.8
 
 
 @dataclass(frozen=True)
@@ -46,12 +51,19 @@ class Difference(Measured):
     """It is shown to be within the margin. It then does not matter, even if it is not 0."""
 
     @property
-    def significant(self) -> bool:
+    def is_decided(self) -> bool:
         return self.adjusted_p is not None and self.adjusted_p < ALPHA and not self.is_tie
 
     @property
+    def significant(self) -> bool:
+        """Decided, and by the values as they are, not only by counting failures at the worst."""
+        found = self.contrast
+        correction = self.adjusted_p / found.p if self.adjusted_p and found.p else 1
+        return self.is_decided and (found.failures is None or found.failures[1] * correction < ALPHA)
+
+    @property
     def is_settled(self) -> bool:
-        return self.significant or self.is_tie
+        return self.is_decided or self.is_tie
 
     @property
     def verdict(self) -> str:
@@ -63,6 +75,8 @@ class Difference(Measured):
             return "usually higher" if self.contrast.side > 0 else "usually lower"
         if self.significant:
             return "real"
+        if self.is_decided:
+            return f"{'worse' if self.worse is self.a else 'better'}, counting failures"
         return "could be noise" if self.contrast.difference else "no difference seen"
 
     @property
@@ -80,7 +94,7 @@ class Difference(Measured):
     @property
     def worse(self) -> Summary | None:
         """The group that is shown to be the worse of the two, if one is."""
-        return self.behind if self.significant else None
+        return self.behind if self.is_decided else None
 
     def reversed(self) -> "Difference":
         """The same comparison, as the second group minus the first."""
@@ -111,13 +125,13 @@ def differences(
     sequential: bool = False,
     margin: float | None = None,
     further: Collection[Pair] | None = None,
-    left_out: int = 0,
+    brief: Collection[Pair] = (),
     verdicts_only: bool = False,
 ) -> list[Difference]:
     """Every test of every pair. Each family gets Holm's correction among its own tests.
 
-    Only the pairs in `further`, if it is given, are tested on other metrics than the question. `left_out`
-    counts pairs that might have been among these had the results been otherwise, and are corrected for.
+    Only the pairs in `further`, if it is given, are tested on other metrics than the question. Those in
+    `brief`, or all with `verdicts_only`, get no interval and no advice.
     """
     families: dict[bool, list[Measured]] = {True: [], False: []}
     for a, b in pairs:
@@ -133,17 +147,22 @@ def differences(
                         sequential=sequential,
                         margin=margin if primary else None,
                         decides=primary,
-                        with_interval=not verdicts_only,
+                        with_interval=not (verdicts_only or (a, b) in brief),
                     )
                     families[primary].append(Measured(a, b, metric, over, *found))
     judged = []
     for primary, family in families.items():
         own = margin if primary else None
-        adjusted, within, tests = _corrected(family, sequential, left_out * primary)
+        adjusted, within, tests = _corrected(family, sequential)
         for each, p, p_within in zip(family, adjusted, within, strict=True):
             is_tie = p_within is not None and p_within < ALPHA
-            is_open = p is not None and p >= ALPHA and not is_tie and not verdicts_only
-            needed = _to_settle(each, tests, own) if is_open else (None, None)
+            is_open = (
+                p is not None
+                and p >= ALPHA
+                and not is_tie
+                and not (verdicts_only or (each.a, each.b) in brief)
+            )
+            needed = _to_settle(each, tests, own, primary) if is_open else (None, None)
             judged.append(
                 Difference(
                     **vars(each),
@@ -176,7 +195,7 @@ def _is_worth_testing(a: Summary, b: Summary, metric: Metric, primary: bool) -> 
 
 
 def _corrected(
-    family: Sequence[Measured], sequential: bool, left_out: int
+    family: Sequence[Measured], sequential: bool
 ) -> tuple[list[float | None], list[float | None], int]:
     """The adjusted p-values for a difference and for a tie, and the number of tests."""
 
@@ -185,14 +204,18 @@ def _corrected(
         return each.a, each.b, each.metric.name, each.counts
 
     def adjusted(p_values: Mapping[object, float | None]) -> dict[object, float | None]:
-        return dict(zip(p_values, holm([*p_values.values(), *[1.0] * left_out]), strict=False))
+        return dict(zip(p_values, holm(list(p_values.values())), strict=True))
 
     # A sequential family has one size from the start, so that a settled verdict stays settled.
     unknown = 1.0 if sequential else None
     p_values = {key(each): unknown if each.contrast.p is None else each.contrast.p for each in family}
     # The equal means of the very same samples are no test, and make no other test stricter.
-    same = {pair for pair in {(d.a, d.b) for d in family if not sequential} if are_the_same(*pair)}
-    p_values |= {key(d): None for d in family if (d.a, d.b) in same and not d.contrast.difference}
+    same = {
+        pair
+        for pair in {(d.a, d.b) for d in family if not (sequential or d.contrast.side)}
+        if are_the_same(*pair)
+    }
+    p_values |= {key(d): None for d in family if (d.a, d.b) in same and not d.contrast.side}
     apart = adjusted(p_values)
     within = adjusted(
         {key(d): unknown if d.contrast.p_within is None else d.contrast.p_within for d in family}
@@ -200,12 +223,16 @@ def _corrected(
     return (
         [None if d.contrast.p is None else 1.0 if apart[key(d)] is None else apart[key(d)] for d in family],
         [within[key(each)] for each in family],
-        max(sum(p is not None for p in p_values.values()) + left_out, 1),
+        max(sum(p is not None for p in p_values.values()), 1),
     )
 
 
-def _to_settle(each: Measured, tests: int, margin: float | None) -> tuple[int | None, float | None]:
+def _to_settle(
+    each: Measured, tests: int, margin: float | None, primary: bool
+) -> tuple[int | None, float | None]:
     a, found = each.a, each.contrast
+    if primary and found.evidence and not found.clusters:  # samples are added under the test that may stop
+        found = replace(found, evidence=replace(found.evidence, test=anytime_test))
     there_are = a.view.most_clusters(a.shown("")) if found.clusters else a.group.items
     margin = None if found.p_within is None else margin
     units = samples_to_settle(found, tests, there_are or MOST_ADVISED, margin)
@@ -215,6 +242,93 @@ def _to_settle(each: Measured, tests: int, margin: float | None) -> tuple[int | 
     sides = list(zip((a, each.b), each.counts, strict=True))
     if a.task.paired:  # only the samples that both have were counted
         sides = [min(sides, key=lambda side: len(side[0].data.scored()))]
-    needed = max(round(units * len(side.data.scored()) / (found.clusters or count)) for side, count in sides)
+    needed = max(
+        round(units * len(side.data.scored()) / (found.clusters or count or len(side.data.scored())))
+        for side, count in sides
+    )
     usd = sum(needed * (side.usd_per("all") or 0) for side in (a, each.b))
     return (None, None) if usd > MOST_ADVISED_USD else (needed, usd)
+
+
+def contrast_of(
+    a: Summary,
+    b: Summary,
+    metric: Metric,
+    over: Over,
+    *,
+    sequential: bool,
+    margin: float | None = None,
+    decides: bool = False,
+    with_interval: bool = True,
+) -> Compared:
+    """A contrast that `decides` which group is the better must not be won by failing.
+
+    A failed sample may well be cheap, quick and not truncated. So where lower is better, the test is made
+    with each failure at the worst value that either group could have.
+    """
+    paired = are_paired(a, b)
+
+    def compared(ours: Values, theirs: Values, worst: float | None = None) -> Compared:
+        if paired:  # ids repeat from one split to the next
+            ours = {s: value for s, value in ours.items() if a.group.data == b.group.data and s in theirs}
+            theirs = {sample: theirs[sample] for sample in ours}
+        if not (ours and theirs):
+            return None, (len(ours), len(theirs)), Contrast()
+        means = a.scores(metric, ours).mean, b.scores(metric, theirs).mean
+        usable = _in_step(a, b, ours, theirs, paired) if sequential else (ours, theirs)
+        x, y = (side.evidence(metric, own, sequential) for side, own in zip((a, b), usable, strict=True))
+        found = contrast(
+            *(each if worst is None else replace(each, high=worst) for each in (x, y)),
+            paired=paired,
+            sequential=sequential,
+            margin=margin,
+            difference=means[0] - means[1],
+            with_interval=with_interval and worst is None,
+        )
+        return means, (len(ours), len(theirs)), found
+
+    means, counts, plain = compared(a.values(metric, over), b.values(metric, over))
+    any_failed = a.data.count("failed") or b.data.count("failed")
+    if not (decides and metric.better == "lower" and over == "all" and any_failed):
+        return means, counts, plain
+    worst = max(side.bounds(metric)[1] for side in (a, b))
+    strict = compared(a.with_failures_at(metric, worst), b.with_failures_at(metric, worst), worst)[2]
+    within = None if plain.p_within is None else max(plain.p_within, strict.p_within or 0)
+    failures = strict.side, plain.p if plain.p is not None and plain.side == strict.side else 1.0
+    return (
+        means,
+        counts,
+        replace(plain, p=strict.p, p_within=within, evidence=strict.evidence, failures=failures),
+    )
+
+
+def are_paired(a: Summary, b: Summary) -> bool:
+    return a.task.paired or bool(a.items and b.items and a.group.data == b.group.data)
+
+
+def ran_together(a: Summary, b: Summary) -> bool:
+    """Whether one command made nearly all their calls, sample for sample, and so under one load."""
+    ours, theirs = (
+        [calls[0].reserve.process for row in side.data.in_order if (calls := side.data.calls_of(row))]
+        for side in (a, b)
+    )
+    same = [x == y for x, y in zip(ours, theirs, strict=False)]
+    return not (a.group.imported or b.group.imported) and sum(same) >= _TOGETHER * len(same)
+
+
+def _in_step(a: Summary, b: Summary, ours: Values, theirs: Values, paired: bool) -> tuple[Values, Values]:
+    """The values up to the first sample that is still pending, and of whole clusters only.
+
+    Short replies finish first, so the order of finishing would favour them.
+    """
+
+    def ready(side: Summary) -> set[str]:
+        rows = list(takewhile(lambda row: row.result.status != "pending", side.data.in_order))
+        if rows and side.task.cluster_noun and side.data.count("pending"):  # more of its samples may come
+            rows = [row for row in rows if row.result.cluster != rows[-1].result.cluster]
+        return {row.sample for row in rows}
+
+    first, second = ready(a), ready(b)
+    if paired:
+        first = second = first & second
+    return {s: v for s, v in ours.items() if s in first}, {s: v for s, v in theirs.items() if s in second}

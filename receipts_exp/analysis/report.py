@@ -2,31 +2,25 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any
 
-from receipts_exp.analysis import second_pass
-from receipts_exp.analysis.call_metrics import SECONDS
+from receipts_exp.analysis.calls import best_estimates, call_figures
 from receipts_exp.analysis.choice import Choice, ranked
-from receipts_exp.analysis.contrasts import ran_together
-from receipts_exp.analysis.differences import Difference, Pair, are_the_same, differences
-from receipts_exp.analysis.formats import counted, dollars, listed
-from receipts_exp.analysis.spend import best_estimates, call_figures
-from receipts_exp.analysis.summary import Summary
-from receipts_exp.analysis.views import view_of
+from receipts_exp.analysis.differences import Difference, Pair, differences
+from receipts_exp.analysis.summary import Summary, view_of
 from receipts_exp.errors import InputError
+from receipts_exp.moved import moved_method
 from receipts_exp.page import View
-from receipts_exp.store.records import CHECK
 from receipts_exp.store.run import Run
 from receipts_exp.task import Metric
 
 ALL_PAIRS_UP_TO = 6
 """Past this many groups, other metrics than the question are compared with a baseline only."""
 _QUESTION_PAIRS_UP_TO = 12
-"""Past this many, the question is compared with the leader and the baseline only."""
+"""Past this many, only the pairs with the leader or the baseline get an interval and advice."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,78 +103,26 @@ class Report:
     @cached_property
     def _tests(self) -> list[Difference]:
         """Any group might have led, so the question is corrected for every pair, whichever are shown."""
-        pairs, left_out = dict.fromkeys(self.pairs), 0
+        pairs, brief = dict.fromkeys(self.pairs), set[Pair]()
         for every in self.comparable:
-            groups = [each for each in every if not each.group.ceiling]
-            is_few = self.sequential or len(groups) <= _QUESTION_PAIRS_UP_TO
-            leader = None if is_few else ranked(groups, self.question(groups[0]))[0]
-            for a, b in combinations(groups, 2):
-                if (a, b) in pairs or (b, a) in pairs:
-                    continue
-                if is_few or leader in (a, b):
-                    pairs[_baseline_second(a, b)] = None
-                else:
-                    left_out += 1
+            groups, metric = [each for each in every if not each.group.ceiling], self.question(every[0])
+            leader = next((each for each in ranked(groups, metric) if metric.name not in each.fixed), None)
+            for pair in (_baseline_second(a, b) for a, b in combinations(groups, 2)):
+                if pair not in pairs and pair[::-1] not in pairs:
+                    pairs[pair] = None
+                    brief |= {pair} if len(groups) > _QUESTION_PAIRS_UP_TO and leader not in pair else set()
         return differences(
             list(pairs),
             self.question,
             sequential=self.sequential,
             margin=self.run.folder.study.margin,
             further=() if self.verdicts_only else set(self.pairs),
-            left_out=left_out,
+            brief=brief,
             verdicts_only=self.verdicts_only,
         )
 
-    def warnings(self) -> list[str]:
-        """Warnings about the comparisons. `Summary.warnings` gives those about one group."""
-        found = [
-            f"{a.group.label} and {b.group.label} are the very same {a.task.noun}s: "
-            "their agreement shows nothing."
-            for a, b in self.pairs
-            if are_the_same(a, b)
-        ]
-        labels = {each: each.group.label for each in self.groups}
-        found += [*unfair(self.pairs, labels, self.sequential), *apart_in_time(self.differences, labels)]
-        if earlier := self.run.folder.study.earlier_metrics:
-            found.append(
-                f"This run first asked about {' and '.join(earlier)}. A question that is chosen after its "
-                "results were seen gives more false alarms than the stated 5%."
-            )
-        if dropped := {data.group.id for data in self.run.dropped}:
-            usd = math.fsum(c.usd for c in self.run.journal.calls.values() if c.reserve.group in dropped)
-            found.append(
-                f"The spend includes {dollars(usd)} for {counted(len(dropped), 'dropped group')}, "
-                "which no table or test shows."
-            )
-        known = {data.group.id for data in (*self.run.groups, *self.run.dropped)}
-        known |= {CHECK, *(each.review.id for each in self.run.reviews)}
-        if lost := sum(call.reserve.group not in known for call in self.run.journal.calls.values()):
-            found.append(f"{lost} calls are in no group here. Their run command, with cap=0, rebuilds it.")
-        if len(self.comparable) > 1:
-            found.append(
-                "These groups are on different Conversations or data. Only those on the same are compared."
-            )
-        return found
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "name": self.run.name,
-            "spend_usd": self.spend_usd,
-            "best_estimate_usd": self.best_estimate_usd,
-            "study": {
-                "metric": self.question(self.groups[0]).name if self.groups else None,
-                "stop_early": self.sequential,
-                **({} if (margin := self.run.folder.study.margin) is None else {"margin": margin}),
-            },
-            "choices": [each.as_json() for each in self.choices],
-            "in_flight_usd": self.run.in_flight_usd,
-            "groups": [each.as_json() for each in self.groups],
-            "differences": [each.as_json() for each in self.differences],
-            **second_pass.as_json(self.run),
-            "warnings": self.warnings(),
-            "caveats": list(dict.fromkeys(text for each in self.groups for text in each.task.caveats)),
-            "credits": list(dict.fromkeys(each.group.credit for each in self.groups if each.group.credit)),
-        }
+    warnings = moved_method("reports.warnings:about_run")
+    as_json = moved_method("reports.as_json:run_json")
 
 
 def build_report(
@@ -210,34 +152,6 @@ def build_report(
     ]
     spend = math.fsum(call.usd for call in run.journal.calls.values())
     return Report(run, groups, spend, math.fsum(best.values()), baseline, verdicts_only=verdicts_only)
-
-
-def unfair(pairs: Sequence[Pair], names: Mapping[Summary, str], sequential: bool) -> Iterator[str]:
-    """Warnings about what can make a verdict on these pairs mislead."""
-    unlike = [pair for pair in pairs if len({each.group.retry_times for each in pair} - {None}) > 1]
-    if sides := dict.fromkeys(each for pair in unlike for each in pair):
-        which = ", ".join(f"{names[each]} has {each.group.retry_times}" for each in sides)
-        yield (
-            f"These groups differ in retry.times ({which}). More attempts complete more samples, which "
-            "alone can explain a difference."
-        )
-    topped_up = dict.fromkeys(names[each] for pair in pairs for each in pair if each.group.topped_up)
-    if topped_up and not sequential:
-        yield (
-            f"Samples were added to {', '.join(topped_up)} after the first results. Adding samples until a "
-            "verdict is real raises the false alarms above 5%. Run it with study.stop_early=true, whose "
-            "test allows for that."
-        )
-
-
-def apart_in_time(found: Sequence[Difference], names: Mapping[Summary, str]) -> Iterator[str]:
-    """A warning, if seconds are asked about or called different between groups that did not run together."""
-    timed = (d for d in found if d.metric == SECONDS and d.means and (d.primary or d.significant))
-    if apart := dict.fromkeys(names[x] for d in timed if not ran_together(d.a, d.b) for x in (d.a, d.b)):
-        yield (
-            f"{listed(list(apart), 4)} ran at different times or loads, so their seconds compare those "
-            "moments too. To time them fairly, run them in one sweep."
-        )
 
 
 def _baseline_second(a: Summary, b: Summary) -> Pair:

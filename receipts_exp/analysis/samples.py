@@ -1,195 +1,149 @@
-"""Samples and calls, one by one, for reading."""
+"""One row for each sample, with the calls that it shares apportioned. Every cost is read from here."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
-from receipts_exp.analysis.excerpts import check_outcome, excerpts, tally
-from receipts_exp.analysis.formats import NONE, dollars
-from receipts_exp.analysis.report import Report
-from receipts_exp.analysis.spend import was_turned_away
-from receipts_exp.analysis.summary import Summary
-from receipts_exp.errors import InputError
-from receipts_exp.page import Block, Bullets, Fold, Heading, Table, Text, grade_blocks
+from receipts_exp.analysis.calls import worst_call_usd
 from receipts_exp.store.records import Call, Row
-from receipts_exp.store.results import sample_order
-from receipts_exp.store.run import Run
+from receipts_exp.store.run import GroupData, Run
+from receipts_exp.task import Metric, TaskInfo
+
+FIRST_ATTEMPT_SUCCESS = Metric(
+    "first_attempt_success", "first-attempt success", "rate", ("all",), percent=True
+)
+TRUNCATION_RATE = Metric(
+    "truncation_rate", "truncation rate", "share", ("all",), percent=True, better="lower"
+)
+COST = Metric("cost_usd", "cost per sample", "amount", ("all",), better="lower", unit="$")
+SECONDS = Metric("seconds", "time per sample", "amount", ("all",), better="lower", unit="s")
+CALL_METRICS = (FIRST_ATTEMPT_SUCCESS, TRUNCATION_RATE, COST, SECONDS)
+_SETTLED = (
+    *("error", "cost_kind", "prompt_tokens", "cached_tokens", "completion_tokens", "reasoning_tokens"),
+    *("finish_reason", "seconds", "first_token_seconds"),
+)
+_RESERVED = ("group", "label", "sample", "stage", "attempt", "key", "outcome", "cost_usd", "budget")
+CALL_COLUMNS = (*_RESERVED, *_SETTLED, "host")
 
 
-def sample_title(summary: Summary, row: Row) -> str:
-    result = row.result
-    title = summary.view.title(row.sample, result)
-    if result.status == "completed":
-        return title
-    return f"{title} ({result.status}{f': {result.reason}' if result.reason else ''})"
+@dataclass(frozen=True, eq=False)
+class Bill:
+    """Calls that were made for one sample, or for several, which then pay equal parts."""
+
+    calls: Sequence[Call]
+    payers: int = 1
+
+    @cached_property
+    def usd(self) -> float:
+        return math.fsum(call.usd for call in self.calls) / self.payers
+
+    @cached_property
+    def seconds(self) -> float:
+        return math.fsum(call.attempt.seconds for call in self.calls if call.attempt) / self.payers
 
 
-def sample_body(summary: Summary, row: Row) -> list[Block]:
-    trouble: list[Block] = [Text(row.result.message, "warning")] if row.result.message else []
-    graded = grade_blocks(row.result, None)
-    return [*trouble, *summary.view.sample(row.result), *graded, *_attempts(summary, row)]
+@dataclass(frozen=True, eq=False)
+class Sample:
+    row: Row
+    bills: list[Bill]
+    """Its own, and then those that it shares."""
+
+    @property
+    def usd(self) -> float:
+        return sum(bill.usd for bill in self.bills)
+
+    @property
+    def seconds(self) -> float:
+        return sum(bill.seconds for bill in self.bills)
+
+    @cached_property
+    def attempts(self) -> list[Call]:
+        return [call for call in self.bills[0].calls if call.attempt]
+
+    @cached_property
+    def values(self) -> dict[str, float | None]:
+        """Of every metric. A sample that made no call has no success or truncation."""
+        attempts = self.attempts
+        firsts = {call.reserve.step: call.outcome for call in reversed(attempts)}.values()
+        truncated = sum(call.outcome == "truncated" for call in attempts)
+        return {
+            FIRST_ATTEMPT_SUCCESS.name: float(set(firsts) == {"ok"}) if attempts else None,
+            TRUNCATION_RATE.name: truncated / len(attempts) if attempts else None,
+            COST.name: self.usd,
+            SECONDS.name: self.seconds,
+            **self.row.result.metrics,
+        }
+
+    def worst_usd(self, attempts: int) -> float:
+        """With so many attempts at each request. What it shares or lost to an outage stays as it was."""
+        steps: dict[str, float] = defaultdict(float)
+        for call in self.attempts:
+            steps[call.reserve.step] = max(steps[call.reserve.step], worst_call_usd(call))
+        return sum(steps.values()) * attempts + max(self.usd - sum(call.usd for call in self.attempts), 0)
 
 
-def _attempts(summary: Summary, row: Row) -> Iterator[Block]:
-    """Every call of a sample, unless the sample was completed with no failed call."""
-    calls = [call for call in summary.data.calls_of(row) if not was_turned_away(call)]
-    all_went_well = row.result.status == "completed" and all(_ending(call) == "ok" for call in calls)
-    if not calls or all_went_well:
-        return
-    several_stages = len({call.reserve.stage for call in calls}) > 1
-    names = [_attempt_name(call, with_stage=several_stages) for call in calls]
-    columns = "call", "outcome", "tokens in", "tokens out", "of them reasoning", "seconds", "cost"
-    yield Table(columns, [[name, *_attempt_cells(call)] for name, call in zip(names, calls, strict=True)])
-    errors = defaultdict(list)
-    for name, call in zip(names, calls, strict=True):
-        if call.settle and call.settle.error:
-            errors[call.settle.error].append(name)
-    if errors.keys() - {row.result.message}:
-        yield Bullets([f"{', '.join(who)}: {error}" for error, who in errors.items()])
+def sample_table(data: GroupData) -> dict[str, Sample]:
+    """By id, in the order in which they begin. Their costs add up to the group's.
 
-
-def _ending(call: Call) -> str:
-    return call.settle.outcome if call.settle else "in-flight" if call.is_in_flight else "killed"
-
-
-def _attempt_name(call: Call, *, with_stage: bool) -> str:
-    reserve = call.reserve
-    stage = f"{reserve.stage} " if with_stage else ""
-    return f"{stage}attempt {reserve.attempt}{' (redone)' if reserve.round else ''}"
-
-
-def _attempt_cells(call: Call) -> list[str]:
-    settle = call.settle
-    tokens = [getattr(settle, f"{kind}_tokens", None) for kind in ("prompt", "completion", "reasoning")]
-    return [
-        _ending(call),
-        *(NONE if count is None else f"{count:,}" for count in tokens),
-        f"{settle.seconds:,.1f}" if settle else NONE,
-        dollars(call.usd) + (" (estimate)" if call.is_estimate else ""),
-    ]
-
-
-def all_samples(summary: Summary) -> list[Block]:
-    return [
-        Fold(summary.view.title(row.sample, row.result), sample_body(summary, row), _alert(row))
-        if row.result.status == "failed"
-        else Fold(sample_title(summary, row), sample_body(summary, row))
-        for row in summary.data.rows
-    ]
-
-
-def _alert(row: Row) -> str:
-    return f"failed: {row.result.reason}" if row.result.reason else "failed"
-
-
-def group_fold(summary: Summary, name: str) -> Fold:
-    """A group's samples, marked if any failed."""
-    failed = summary.data.count("failed")
-    return Fold(name + summary.marks, all_samples(summary), f"{failed:,} failed" if failed else "")
-
-
-def call_blocks(run: Run, call: Call) -> list[Block]:
-    """A call's figures, its reasoning and its raw reply."""
-    blocks = list(_call_figures(run, call))
-    for name, words in _parts(run, call).items():
-        blocks += (
-            [Text(f"{name}:"), Text(words, "verbatim")] if words else [Text(f"{name}: none stored.", "aside")]
-        )
-    return blocks
-
-
-def _call_figures(run: Run, call: Call, whose: str = "") -> Iterator[Block]:
-    reserve, settle = call.reserve, call.settle
-    yield Heading(f"{whose}{reserve.stage} call, attempt {reserve.attempt}: {run.outcome(call)}", 3)
-    if settle is None:
-        held = f"No reply has come yet. {dollars(reserve.usd)} is reserved for it."
-        lost = f"No reply was stored. It counts as {dollars(call.usd)}, {_basis(call)}."
-        yield Text(held if call.is_in_flight else lost, "aside")
-        return
-    facts = [f"{settle.seconds:g} s", f"{dollars(call.usd)} ({_basis(call)})"]
-    if settle.prompt_tokens is not None:
-        facts.append(
-            f"{settle.prompt_tokens:,} tokens in, {settle.completion_tokens or 0:,} out of {reserve.budget:,}"
-        )
-    if settle.finish_reason:
-        facts.append(f"finish reason {settle.finish_reason}")
-    yield Text(", ".join(facts), "aside")
-    if settle.error:
-        yield Text(settle.error, "warning")
-
-
-def _parts(run: Run, call: Call) -> dict[str, str]:
-    text, reasoning = run.journal.reply(call)
-    return {"Reasoning": reasoning, "Reply": text} if call.settle else {}
-
-
-def shown_page(
-    report: Report, group: str | None, index: str | None, *, calls: bool, outcome: str | None = None
-) -> Iterator[Block]:
-    """The samples of every group, of one group, or just one; with `calls`, their calls instead.
-
-    With `outcome`, only the calls that ended so, cut to their two ends unless `calls` is set too.
+    A call with an owner is shared by the cluster of that name, else by the samples that asked for it, else by
+    those still pending, for which it was made.
     """
-    groups = report.groups if group is None else [report.find(group)]
-    chosen = {each: each.data.rows if index is None else [_row(each, index)] for each in groups}
-    if outcome is None:
-        return _shown(report, chosen, calls=calls)
-    check_outcome(report.run, report.groups, outcome)
-    return (
-        block
-        for each, rows in chosen.items()
-        for block in _ended_as(
-            report.run,
-            each,
-            each.data.calls if index is None else each.data.calls_of(rows[0]),
-            outcome,
-            calls,
-        )
-    )
+    table = {row.sample: Sample(row, [Bill(data.calls_of(row))]) for row in data.in_order}
+    owned, users = defaultdict(list), defaultdict(list)
+    for call in data.calls:
+        if call.reserve.sample not in table:
+            owned[call.reserve.sample].append(call)
+    for sample in table.values() if owned else ():
+        for name in {sample.row.result.cluster, *sample.row.steps}:
+            users[name].append(sample)
+    pending = [each for each in table.values() if each.row.result.status == "pending"]
+    for owner, calls in owned.items():
+        payers = users[owner] or users[calls[0].reserve.step] or pending or list(table.values())
+        bill = Bill(calls, len(payers))
+        for sample in payers:
+            sample.bills.append(bill)
+    return table
 
 
-def _ended_as(
-    run: Run, summary: Summary, calls: Sequence[Call], outcome: str, whole: bool
-) -> Iterator[Block]:
-    yield Heading(summary.group.label + summary.marks, 1)
-    yield Text(tally(run, calls, outcome) if calls else "No call was made.")
-    samples = {row.sample for row in summary.data.rows}
-    for call in sorted(calls, key=lambda call: sample_order(call.reserve.sample)):
-        if run.outcome(call) == outcome:
-            sample = call.reserve.sample  # or the owner of a call that samples share
-            yield from _call_figures(
-                run, call, f"{summary.task.noun} {sample}, " if sample in samples else f"{sample}, "
-            )
-            yield from excerpts(summary, _parts(run, call), whole=whole)
+def with_call_metrics(task: TaskInfo) -> tuple[Metric, ...]:
+    """The task's own metrics, and then those that come from the calls."""
+    own = {metric.name for metric in task.metrics}
+    return (*task.metrics, *(metric for metric in CALL_METRICS if metric.name not in own))
 
 
-def _row(summary: Summary, index: str) -> Row:
-    rows = summary.data.rows
-    by_place = rows[int(index) : int(index) + 1] if index.isdecimal() else []
-    if matches := [row for row in rows if row.sample == index] or by_place:
-        return matches[0]
-    raise InputError(
-        f"'{summary.group.label}' has no {summary.task.noun} {index}. Choose from 0 to {len(rows) - 1}."
-    )
+def first_measured(task: TaskInfo, *names: str | None) -> Metric:
+    """The first of these metrics that the task has, else its own first."""
+    metrics = with_call_metrics(task)
+    return next((metric for name in names for metric in metrics if metric.name == name), metrics[0])
 
 
-def _shown(found: Report, chosen: dict[Summary, list[Row]], *, calls: bool) -> Iterator[Block]:
-    for each, rows in chosen.items():
-        yield Heading(each.group.label + each.marks, 1)
-        for row in rows:
-            yield Heading(sample_title(each, row))
-            if not calls:
-                yield from sample_body(each, row)
-            elif not each.data.calls_of(row):
-                yield Text("No call was made.", "aside")
-            for call in each.data.calls_of(row) if calls else ():
-                yield from call_blocks(found.run, call)
-    for text in dict.fromkeys(
-        text for each in chosen for text in (*each.task.caveats[:1], each.group.credit) if text
-    ):
-        yield Text(text, "aside")
+def sample_records(data: GroupData) -> Iterator[dict[str, Any]]:
+    group = data.group
+    table = sample_table(data)
+    for row in data.rows:
+        result, sample = row.result, table[row.sample]
+        yield {
+            "group": group.id,
+            "label": group.label,
+            **group.keys,
+            "sample": row.sample,
+            **({group.task.cluster_noun: result.cluster} if group.task.cluster_noun else {}),
+            **result.facets,
+            "status": result.status,
+            "reason": result.reason,
+            **{metric.name: sample.values[metric.name] for metric in CALL_METRICS},
+            **{metric.name: result.metrics.get(metric.name) for metric in group.task.metrics},
+            "calls": sum(not call.was_turned_away for call in data.calls_of(row)),
+            "cost_usd": sample.usd,
+            "detail": result.detail,
+        }
 
 
-def _basis(call: Call) -> str:
-    if call.is_reconciled:
-        return "its share of the provider's total"
-    return call.settle.cost_kind if call.settle else "its reservation"
+def call_record(run: Run, call: Call, label: str | None) -> dict[str, Any]:
+    reserve = call.reserve
+    known = reserve.group, label, reserve.sample, reserve.stage, reserve.attempt, reserve.key, call.outcome
+    settled = (getattr(call.settle, name, None) for name in _SETTLED)
+    return dict(zip(CALL_COLUMNS, (*known, call.usd, reserve.budget, *settled, reserve.host), strict=True))

@@ -1,31 +1,31 @@
-"""One group's figures, and what a reader must be told about them."""
+"""One group's figures."""
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from operator import itemgetter
+from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
-from receipts_exp.analysis.caching import cache_warning, cached_share
-from receipts_exp.analysis.call_metrics import (
+from receipts_exp.analysis.calls import CallFigures
+from receipts_exp.analysis.samples import (
     CALL_METRICS,
     COST,
-    SECONDS,
     TRUNCATION_RATE,
-    attempts_among,
-    call_values,
+    Sample,
     first_measured,
+    sample_table,
     with_call_metrics,
-    worst_call_usd,
 )
-from receipts_exp.analysis.spend import CallFigures
+from receipts_exp.events import warn
+from receipts_exp.moved import moved_method
 from receipts_exp.page import PaidCall, Shown, View
 from receipts_exp.stats.intervals import Estimate, estimate_mean
 from receipts_exp.stats.scores import Scores
-from receipts_exp.store.graded import Untrusted
 from receipts_exp.store.records import Call, Group, Row
+from receipts_exp.store.reviews import Untrusted
 from receipts_exp.store.run import GroupData
 from receipts_exp.task import Bounds, Metric, Over, TaskInfo
 
@@ -79,7 +79,7 @@ class Summary:
         marks = [
             *self.group.marks,
             *(["unfinished"] if self.data.count("pending") else []),
-            *(["prompt cut"] if self._cut else []),
+            *(["prompt cut"] if self.cut_calls else []),
             *(["failures redone"] if self.redone else []),
         ]
         return f" ({', '.join(marks)})" if marks else ""
@@ -94,29 +94,35 @@ class Summary:
 
     @cached_property
     def fixed(self) -> set[str]:
-        """The metrics that have their values by construction, such as the cost of a group with no model."""
-        is_free = not self.data.calls and self.group.retry_times is None
-        untrusted = {metric.name for metric in self.task.metrics if isinstance(metric, Untrusted)}
-        return self.view.fixed(self.shown("")) | {m.name for m in CALL_METRICS if is_free} | untrusted
+        return untested(self.group, self.view, self.shown(""))
+
+    @cached_property
+    def samples(self) -> dict[str, Sample]:
+        return sample_table(self.data)
+
+    @cached_property
+    def finished(self) -> list[Sample]:
+        """Those that are not pending, or held back until others are done."""
+        apart = self.data.held_back
+        return [x for id, x in self.samples.items() if x.row.result.status != "pending" and id not in apart]
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        times = self.group.retry_times
+        return {**self.group.traits, **({} if times is None else {"retry.times": times})}
 
     def values(self, metric: Metric, over: Over) -> dict[str, float]:
         """By sample, in the order in which they began, where the metric has a value."""
         if (metric, over) not in self._values:
             scored = {row.sample for row in self.data.scored(over)}
-            rows = [row for row in self.data.in_order if row.sample in scored]
-            of_calls = ((row.sample, self._of_calls[row.sample][metric.name]) for row in rows)
-            self._values[metric, over] = (
-                {s: v for s, v in of_calls if v is not None}
-                if metric in CALL_METRICS
-                else values_of(rows, metric)
-            )
+            found = ((id, each.values.get(metric.name)) for id, each in self.samples.items() if id in scored)
+            self._values[metric, over] = {id: value for id, value in found if value is not None}
         return self._values[metric, over]
 
-    def with_failures_at_worst(self, metric: Metric) -> dict[str, float]:
-        """For a metric on which lower is better."""
+    def with_failures_at(self, metric: Metric, worst: float) -> dict[str, float]:
         failed = {row.sample for row in self.data.scored() if row.result.status == "failed"}
-        values = self.values(metric, "all") | dict.fromkeys(failed, self.bounds(metric)[1])
-        return {row.sample: values[row.sample] for row in self.data.in_order if row.sample in values}
+        values = self.values(metric, "all") | dict.fromkeys(failed, worst)
+        return {id: values[id] for id in self.samples if id in values}
 
     def bounds(self, metric: Metric) -> Bounds:
         return (0, self._worst_usd) if metric == COST else _kept(metric.bounds, self.values(metric, "all"))
@@ -173,51 +179,19 @@ class Summary:
     @cached_property
     def _most_attempts(self) -> int:
         """Of one request. An import may not record it, and is then taken to have had the usual three."""
-        used = Counter(step for step, _ in attempts_among(self.data.calls))
+        used = Counter(call.reserve.step for each in self.samples.values() for call in each.attempts)
         return max([3 if self.group.retry_times is None else self.group.retry_times + 1, *used.values()])
 
     @cached_property
     def _call_shares(self) -> dict[str, float]:
         """Each sample's calls, over the most that one could have made."""
-        steps = {
-            r.sample: [step for step, _ in attempts_among(self.data.calls_of(r))] for r in self.data.rows
-        }
-        most = self._most_attempts * max(1, *(len(set(own)) for own in steps.values()), 1)
-        return {sample: len(own) / most for sample, own in steps.items()}
+        steps = (len({call.reserve.step for call in each.attempts}) for each in self.samples.values())
+        most = self._most_attempts * max([1, *steps])
+        return {id: len(each.attempts) / most for id, each in self.samples.items()}
 
     @cached_property
     def _worst_usd(self) -> float:
-        """The most that a sample could have cost: every attempt of every request, each at its worst.
-
-        What it shares with other samples, and what an outage cost it, are added as they were.
-        """
-        worst = 0.0
-        for row in self.data.scored():
-            calls = [c for c in self.data.calls_of(row) if c.settle and c.settle.uses_attempt]
-            steps = {
-                c.reserve.step: usd
-                for usd, c in sorted(((worst_call_usd(c), c) for c in calls), key=itemgetter(0))
-            }
-            rest = (self._of_calls[row.sample][COST.name] or 0) - sum(call.usd for call in calls)
-            worst = max(worst, sum(steps.values()) * self._most_attempts + max(rest, 0))
-        return worst
-
-    @cached_property
-    def _of_calls(self) -> dict[str, dict[str, float | None]]:
-        """A call that a cluster owns adds an equal share of its cost and time to each of its samples."""
-        rows, samples = self.data.scored(), {row.sample for row in self.data.rows}
-        sizes = Counter(row.result.cluster for row in rows)
-        owned = defaultdict(list)
-        for call in self.data.calls:
-            if call.reserve.sample not in samples:
-                owned[call.reserve.sample].append(call)
-        shared = {cluster: call_values(owned[cluster or ""]) for cluster in sizes}
-        values = {row.sample: call_values(self.data.calls_of(row)) for row in rows}
-        for row in rows:
-            own, cluster = values[row.sample], row.result.cluster
-            for name in (COST.name, SECONDS.name):
-                own[name] = (own[name] or 0) + (shared[cluster][name] or 0) / sizes[cluster]
-        return values
+        return max((each.worst_usd(self._most_attempts) for each in self.finished), default=0)
 
     @cached_property
     def attempted(self) -> int:
@@ -233,155 +207,82 @@ class Summary:
 
     def usd_per(self, over: Over) -> float | None:
         """The group's cost, failures included, for each of these samples. Unfinished ones are left out."""
-        count, waiting = len(self.data.scored(over)), self.data.begun | self.data.held_back
-        apart = sum(call.usd for call in self.data.calls if call.reserve.sample in waiting)
-        return max(self.calls.usd - apart, 0) / count if count else None
+        count = len(self.data.scored(over))
+        return math.fsum(each.usd for each in self.finished) / count if count else None
 
     @property
     def seconds_per_completed(self) -> float | None:
         """The time of all calls, failed ones included, for each completed sample."""
         count = len(self.data.scored("completed"))
-        return sum(self.values(SECONDS, "all").values()) / count if count else None
-
-    def role_of(self, call: Call) -> str:
-        """The config key of the model that made the call. A stage that has its own is named after it."""
-        return call.reserve.stage if f"{call.reserve.stage}.budget" in self.group.traits else "model"
+        return math.fsum(each.seconds for each in self.finished) / count if count else None
 
     @cached_property
-    def always_truncated(self) -> str | None:
-        """What to change, if every call that one of the group's models answered was truncated."""
+    def always_truncated(self) -> tuple[str, list[Call]] | None:
+        """The role of a model whose every answer was truncated, with its calls."""
         by_role = defaultdict(list)
         for call in self.data.calls:
-            if call.settle and call.settle.uses_attempt and call.settle.outcome not in ("network", "http"):
-                by_role[self.role_of(call)].append((call.settle.outcome, call.reserve.budget))
-        for role, calls in by_role.items():
-            if all(outcome == "truncated" for outcome, _ in calls):
-                return (
-                    f"Every call ({len(calls)} of {len(calls)}) was truncated at its budget of "
-                    f"{calls[0][1]:,} tokens. Raise {role}.budget, or lower {role}.effort."
-                )
-        return None
-
-    def shown(self, label: str) -> Shown:
-        return Shown(
-            label,
-            self.group.facts,
-            [row.result for row in self.data.scored("completed")],
-            keys=self.group.keys,
-            calls=[
-                PaidCall(c.reserve.stage, c.reserve.sample, c.usd, c.settle.seconds if c.settle else 0)
-                for c in self.data.calls
-            ],
+            if call.attempt and not call.broke_in_transport:
+                by_role[self.group.role_of(call)].append(call)
+        return next(
+            ((role, own) for role, own in by_role.items() if {c.outcome for c in own} == {"truncated"}), None
         )
 
+    def shown(self, label: str) -> Shown:
+        return replace(self._shown, label=label)
+
     @cached_property
-    def _cut(self) -> list[tuple[int, int]]:
-        calls = self.data.calls
-        return [
-            (c.settle.prompt_tokens or 0, c.reserve.prompt_estimate)
-            for c in calls
-            if c.settle and c.settle.prompt_cut
+    def _shown(self) -> Shown:
+        calls = [
+            PaidCall(c.reserve.stage, c.reserve.sample, c.usd, c.settle.seconds if c.settle else 0)
+            for c in self.data.calls
         ]
+        completed = [row.result for row in self.data.scored("completed")]
+        return Shown("", self.group.facts, completed, keys=self.group.keys, calls=calls)
 
-    def warnings(self) -> Iterator[str]:
-        noun, count = self.task.noun, self.data.count
-        if pending := count("pending"):
-            yield f"Unfinished: {pending} of {len(self.data.rows)} {noun}s are pending, and in no mean."
-        if held := len(self.data.held_back):
-            yield (
-                f"{held} finished {noun}s are in no mean either, until the {len(self.data.begun)} that the "
-                "stop left half done are finished. Those that go well finish first, and would flatter it."
-            )
-        if self.always_truncated:
-            yield self.always_truncated
-        for status in ("skipped", "unjudged"):
-            if rows := [row.result for row in self.data.rows if row.result.status == status]:
-                yield (
-                    f"{len(rows)} of {len(self.data.rows)} {noun}s {status}, and in no "
-                    f"mean. {rows[0].message}"
-                )
-        for metric in self.task.metrics:
-            if self.bounds(metric) != metric.bounds:
-                low, high = metric.bounds
-                yield (
-                    f"{metric.name} has values outside its bounds of {low:g} to {high:g}, so its means are "
-                    "not tested. Correct its `kind`, `least` or `most`."
-                )
-        yield from self.view.warnings(self.shown(self.group.label))
-        yield from filter(None, [cache_warning(self.data.calls)])
-        if self._cut:
-            reported, sent = self._cut[0]
-            yield (
-                f"The endpoint seems to have cut the prompt in {len(self._cut)} of "
-                f"{self.calls.calls} calls: it "
-                f"reported {reported:,} tokens of about {sent:,} sent. The model did not read what was shown."
-            )
-        if self.redone:
-            yield (
-                f"redo_failed gave new attempts to {self.redone} of its {noun}s, which "
-                "flatters its completions."
-            )
-        names = defaultdict(set)
-        for call in self.data.calls:
-            if call.settle and call.settle.model:
-                names[call.reserve.stage].add(call.settle.model)
-        for reported_names in names.values():
-            if len(reported_names) > 1:
-                yield f"The endpoint's model changed within the group: {', '.join(sorted(reported_names))}."
-        for hosts in self.data.hosts.values():
-            if len(hosts) > 1:
-                yield f"Its replies come from more than one host: {', '.join(hosts)}."
-        if self.group.traits.get("seed") is not None and not self.task.paired:
-            yield (
-                f"With a fixed seed, {noun}s with one prompt are not fresh draws, and the "
-                "intervals are too narrow."
-            )
+    @cached_property
+    def cut_calls(self) -> list[Call]:
+        """Those whose prompt the endpoint seems to have cut."""
+        return [call for call in self.data.calls if call.settle and call.settle.prompt_cut]
 
-    def as_json(self) -> dict[str, Any]:
-        group, calls, count = self.group, self.calls, self.data.count
-        sides = {"metrics": self.estimates["all"], "completed_only": self.estimates["completed"]}
-        per_call = {
-            "first_attempt_success_rate": calls.first_attempt_success,
-            "first_token_seconds": calls.first_token_seconds,
-            "budget_share": calls.budget_share,
-        }
-        return {
-            "id": group.id,
-            "label": group.label,
-            **group.keys,
-            "task": self.task.name,
-            "attempted": self.attempted,
-            **self.data.counts(),
-            **({f"{self.task.cluster_noun}s": self.clusters} if self.task.cluster_noun else {}),
-            "finished": not count("pending"),
-            "calls": calls.calls,
-            "failed_calls": calls.failed,
-            "turned_away_calls": calls.turned_away,
-            "tokens": calls.tokens,
-            "cached_share": cached_share(calls.tokens),
-            "cost_usd": calls.usd,
-            "best_estimate_usd": calls.best_estimate_usd,
-            "cost_by_stage_usd": calls.usd_by_stage,
-            "cost_per_completed_usd": self.usd_per("completed"),
-            "seconds_per_completed": self.seconds_per_completed,
-            "held_back": len(self.data.held_back),
-            "retry_times": group.retry_times,
-            "redone": self.redone,
-            "prompt_cut": bool(self._cut),
-            **{name: found.mean for name, found in per_call.items()},
-            **self.view.figures(self.shown(group.label)),
-            **{side: {name: e.mean for name, e in found.items()} for side, found in sides.items()},
-            "intervals": {
-                side: {name: e.interval for name, e in found.items()}
-                for side, found in {**sides, "calls": per_call}.items()
-            },
-            "n": {
-                side: {name: e.n for name, e in found.items()}
-                for side, found in {**sides, "calls": per_call}.items()
-            },
-            "settings": group.traits,
-            "imported": group.imported,
-            "hosts": self.data.hosts,
-            "notes": list(group.notes),
-            "warnings": list(self.warnings()),
-        }
+    warnings = moved_method("reports.warnings:about_group")
+    as_json = moved_method("reports.as_json:group_json")
+
+
+def untested(group: Group, view: View, shown: Shown) -> set[str]:
+    """The metrics that are shown but not tested: those that have their values by construction, such as the
+    cost of a group with no model, and those of a judge that is not trusted.
+    """
+    is_free = not shown.calls and group.retry_times is None
+    untrusted = {metric.name for metric in group.task.metrics if isinstance(metric, Untrusted)}
+    return view.fixed(shown) | {metric.name for metric in CALL_METRICS if is_free} | untrusted
+
+
+def view_of(task: TaskInfo) -> View:
+    """The class that `TaskInfo.view` names. A built-in task's is in `view.py`, in the folder of its name."""
+    if task.view is None:
+        return _built_in(task.name)
+    try:
+        kind = resolve_name(task.view)
+    except (ImportError, AttributeError, ValueError) as error:
+        cause = f"cannot be imported ({error}). Name its folder with --config-dir"
+    else:
+        if isinstance(kind, type) and issubclass(kind, View):
+            return kind()
+        cause = "is not a subclass of receipts_exp.page.View"
+    warn(f"Samples are shown plainly, because their view {task.view} {cause}.")
+    return View()
+
+
+def _built_in(name: str) -> View:
+    try:
+        module = import_module(f"receipts_exp.tasks.{name}.view")
+    except ModuleNotFoundError:
+        return View()
+    return next(kind for kind in View.__subclasses__() if kind.__module__ == module.__name__)()
+
+
+def facet_values(rows: Sequence[Row], facet: str) -> dict[str, list[Row]]:
+    parts = defaultdict(list)
+    for row in rows:
+        parts[row.result.facets.get(facet, "–")].append(row)
+    return parts

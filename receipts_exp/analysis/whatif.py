@@ -1,30 +1,39 @@
 """Replay a group's stored calls under a smaller budget, fewer retries or other prices. It is free."""
 
+import contextlib
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial, reduce
+from itertools import product
+from operator import add
 from statistics import fmean
 from typing import Any
 
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt, TypeAdapter, ValidationError
 from scipy import special
 
-from receipts_exp.analysis.formats import dollars, seconds
+from receipts_exp.analysis.calls import best_estimates, completion_tokens, likely_usages
 from receipts_exp.analysis.report import Report
-from receipts_exp.analysis.spend import best_estimates, completion_tokens
+from receipts_exp.analysis.samples import Bill
 from receipts_exp.analysis.summary import Summary
+from receipts_exp.errors import InputError
+from receipts_exp.events import warn
+from receipts_exp.price import Price
+from receipts_exp.settings import explain
 from receipts_exp.stats.clustered import critical_t, standard_error
 from receipts_exp.stats.scores import ALPHA
-from receipts_exp.store.records import Call, Row
+from receipts_exp.store.records import Call
 from receipts_exp.tokens import count_tokens
 
-ASSUMPTION = (
-    "This assumes that the model is not told its budget, so that a call which used more than a budget would "
-    "have been truncated there, and every other call would have gone as it did. A call's time is scaled by "
-    "the share of its tokens kept. A call with no usage counts at its best estimate."
-)
 _SHARES = (1 / 15, 2 / 15, 0.25, 0.4, 0.6, 0.8)
 _WORTH_SAYING = 0.9
+KEYS: dict[str, tuple[str, Any]] = {
+    "model.budget": ("budget", PositiveInt),
+    "retry.times": ("retry_times", NonNegativeInt),
+    **{f"model.price.{name}": (name, NonNegativeFloat) for name in ("input", "cached", "output")},
+}
 
 
 @dataclass(frozen=True)
@@ -37,19 +46,26 @@ class Scenario:
     output: float | None = None
     cached: float | None = None
 
+    @cached_property
+    def prices(self) -> dict[str, float]:
+        return {
+            key: value for key in ("input", "cached", "output") if (value := getattr(self, key)) is not None
+        }
+
 
 @dataclass(frozen=True)
 class _Totals:
     """Of one sample, or of one cluster of samples."""
 
-    calls: int = 0
-    usable_calls: int = 0
+    calls: float = 0
+    usable_calls: float = 0
+    lost_answers: float = 0
     completed: int = 0
     usd: float = 0.0
     seconds: float = 0.0
 
     def __add__(self, other: "_Totals") -> "_Totals":
-        return _Totals(**{name: value + vars(other)[name] for name, value in vars(self).items()})
+        return _Totals(*map(add, vars(self).values(), vars(other).values()))
 
 
 @dataclass(frozen=True)
@@ -59,9 +75,10 @@ class Replay:
     scenario: Scenario
     units: list[_Totals]
 
-    @property
+    @cached_property
     def total(self) -> _Totals:
-        return sum(self.units, _Totals())
+        total = sum(self.units, _Totals())
+        return replace(total, calls=round(total.calls), usable_calls=round(total.usable_calls))
 
     def per_completed(self, what: str) -> float | None:
         """Dollars (`usd`) or `seconds`: the total of all calls over the completed samples."""
@@ -89,9 +106,7 @@ class Replay:
             "label": self.summary.group.label,
             "budget": self.budget,
             "retry_times": self.summary.group.retry_times if times is None else times,
-            "price": {
-                k: v for k in ("input", "cached", "output") if (v := getattr(self.scenario, k)) is not None
-            },
+            "price": self.scenario.prices,
             "calls": total.calls,
             "usable_calls": total.usable_calls,
             "completed": total.completed,
@@ -107,43 +122,94 @@ class Replay:
 
 def budget_of(summary: Summary) -> int | None:
     """The budget of the group's main model; None if no finished sample made a call."""
-    calls = (call for row in summary.data.scored() for call in summary.data.calls_of(row))
-    return next((call.reserve.budget for call in calls if summary.role_of(call) == "model"), None)
+    calls = (call for each in summary.finished for bill in each.bills for call in bill.calls)
+    return next((call.reserve.budget for call in calls if summary.group.role_of(call) == "model"), None)
 
 
-def replay(report: Report, summary: Summary, scenario: Scenario) -> Replay:
-    used = budget_of(summary) or 0
-    scenario, best = replace(scenario, budget=scenario.budget or used), best_estimates(summary.data.calls)
-    units: dict[str, _Totals] = defaultdict(_Totals)
-    for row in summary.data.scored():
-        units[row.result.cluster or row.sample] += _sample(report, summary, row, scenario, best)
-    return Replay(summary, scenario.budget or 0, scenario, list(units.values()))
+class _Replayer:
+    """One group's stored calls, ready to be priced anew."""
+
+    def __init__(self, report: Report, summary: Summary) -> None:
+        self._run, self._summary = report.run, summary
+        self._best, self._usages = best_estimates(summary.data.calls), likely_usages(summary.data.calls)
+
+    def replay(self, scenario: Scenario) -> Replay:
+        summary = self._summary
+        scenario = replace(scenario, budget=scenario.budget or budget_of(summary) or 0)
+        of_bill = cache(partial(self._bill, scenario))
+        units: dict[str, _Totals] = defaultdict(_Totals)
+        for sample in summary.finished:
+            total, result = reduce(add, map(of_bill, sample.bills)), sample.row.result
+            completed = int(result.status == "completed" and not total.lost_answers)
+            units[result.cluster or sample.row.sample] += replace(total, completed=completed)
+        return Replay(summary, scenario.budget or 0, scenario, list(units.values()))
+
+    def _bill(self, scenario: Scenario, bill: Bill) -> _Totals:
+        calls = usable = lost = usd = seconds = 0.0
+        tries = Counter[str]()
+        for call in bill.calls:
+            own = scenario if self._summary.group.role_of(call) == "model" else Scenario()
+            tries[call.reserve.step] += call.attempt is not None
+            if scenario.retry_times is not None and tries[call.reserve.step] > scenario.retry_times + 1:
+                lost += call.outcome == "ok"
+                continue
+            kept = self._share_kept(call, own.budget)
+            usd += self._usd(call, kept, own)
+            if call.attempt:
+                calls, seconds = calls + 1, seconds + call.attempt.seconds * kept
+                usable, lost = (
+                    usable + (call.outcome == "ok" and kept == 1),
+                    lost + (call.outcome == "ok" and kept < 1),
+                )
+        parts = bill.payers
+        return _Totals(calls / parts, usable / parts, lost, 0, usd / parts, seconds / parts)
+
+    def _share_kept(self, call: Call, budget: int | None) -> float:
+        if not budget or budget >= call.reserve.budget:
+            return 1
+        used = completion_tokens(call)
+        if used is None:  # no usage came, so the stored text has to tell the reply's length
+            used = min(call.reserve.budget, count_tokens(*self._run.journal.reply(call)).likely)
+        return budget / max(used, budget)
+
+    def _usd(self, call: Call, kept: float, scenario: Scenario) -> float:
+        """At the scenario's prices. With none, a cut reply costs its share of what it was counted as."""
+        usage, usd = self._usages[call.reserve.call], self._best[call.reserve.call]
+        if not call.settle or call.was_turned_away or (kept == 1 and not scenario.prices):
+            return usd
+        price, cut = self._price(call), replace(usage, completion=round(usage.completion * kept))
+        if scenario.prices:
+            return price.model_copy(update=scenario.prices).of(cut) * (call.settle.cost_kind != "free")
+        return usd * price.of(cut) / (price.of(usage) or 1)
+
+    def _price(self, call: Call) -> Price:
+        """The journal has a call's rates. Discounts and tiers are in the stored config, if that agrees."""
+        stored, rates = self._stored_price, (call.reserve.input_rate, call.reserve.output_rate)
+        return stored if stored and stored.rates(call.reserve.prompt_estimate) == rates else call.price
+
+    @cached_property
+    def _stored_price(self) -> Price | None:
+        model = self._run.folder.config(self._summary.group).get("model", {})
+        with contextlib.suppress(ValidationError, AttributeError, TypeError):
+            return Price.model_validate({**model.get("price", {}), "asked_tier": model.get("tier")})
+        return None
 
 
 def curve(report: Report, summary: Summary) -> list[Replay]:
     """From a fifteenth of the group's budget up to the whole of it."""
-    used = budget_of(summary) or 0
+    used, replayer = budget_of(summary) or 0, _Replayer(report, summary)
     budgets = sorted({int(float(f"{used * share:.2g}")) for share in _SHARES} - {0} | {used})
-    return [replay(report, summary, Scenario(budget)) for budget in budgets if 0 < budget <= used]
+    return [replayer.replay(Scenario(budget)) for budget in budgets if 0 < budget <= used]
 
 
-def savings(replays: Sequence[Replay]) -> Iterator[str]:
-    """Say if a smaller budget of this curve is clearly cheaper or faster than the one that was used.
+def best_saving(replays: Sequence[Replay], what: str) -> Replay | None:
+    """The smaller budget of this curve that saves most `usd` or `seconds`, if one clearly does.
 
     Clearly means by a tenth or more, and beyond noise after Bonferroni's correction for the whole curve.
     """
     *smaller, as_run = replays
-    noun = as_run.summary.task.noun
-    for what, word, show in (("usd", "cheaper", dollars), ("seconds", "faster", seconds)):
-        clear = [each for each in smaller if _p_of_saving(each, as_run, what) < ALPHA / (2 * len(smaller))]
-        if clear:
-            best = min(clear, key=lambda each: each.per_completed(what) or 0)
-            figures = [show(each.per_completed(what)) for each in (best, as_run)]
-            yield (
-                f"a budget of {best.budget:,} would have been {word} than {as_run.budget:,}: {figures[0]} "
-                f"against {figures[1]}{' seconds' * (what == 'seconds')} for each completed {noun}, with "
-                f"{best.total.usable_calls} usable calls against {as_run.total.usable_calls}."
-            )
+    clear = [each for each in smaller if _p_of_saving(each, as_run, what) < ALPHA / (2 * len(smaller))]
+    return min(clear, key=lambda each: each.per_completed(what) or 0, default=None)
 
 
 def _p_of_saving(smaller: Replay, as_run: Replay, what: str) -> float:
@@ -157,51 +223,53 @@ def _p_of_saving(smaller: Replay, as_run: Replay, what: str) -> float:
     return 2 * float(special.stdtr(len(ours) - 1, math.log(ratio) / error))
 
 
-def _sample(
-    report: Report, summary: Summary, row: Row, scenario: Scenario, best: dict[str, float]
-) -> _Totals:
-    total, tries, lost_an_answer = _Totals(), Counter[str](), False
-    for call in summary.data.calls_of(row):
-        if call.settle is None or not call.settle.uses_attempt:
-            continue
-        tries[call.reserve.step] += 1
-        if scenario.retry_times is not None and tries[call.reserve.step] > scenario.retry_times + 1:
-            one = _Totals()
-        else:
-            own = scenario if summary.role_of(call) == "model" else Scenario()
-            one = _call(report, call, own, best[call.reserve.call])
-        total += one
-        lost_an_answer |= call.settle.outcome == "ok" and not one.usable_calls
-    return replace(total, completed=int(row.result.status == "completed" and not lost_an_answer))
+def what_if(report: Report, words: Sequence[str]) -> list[Replay]:
+    """A replay for each paid group and each combination of values. With no words, the curve of budgets."""
+    scenarios, paid = _scenarios(words), [each for each in report.groups if budget_of(each)]
+    if not paid:
+        raise InputError(
+            f"No finished sample of {report.run.name} called a model, so there is nothing to replay."
+        )
+    if not words:
+        return [point for each in paid for point in curve(report, each)]
+    if scenarios[0].cached is not None and not any(each.calls.tokens["cached"] for each in paid):
+        warn(
+            "No stored call had cached tokens, so model.price.cached changes nothing. To price every prompt "
+            "as if it were cached, give that price as model.price.input."
+        )
+    for scenario in scenarios:
+        beyond = list(filter(None, (_beyond(each, scenario) for each in paid)))
+        if len(beyond) == len(paid):
+            raise InputError(f"{beyond[-1]} Only a new run can tell; choose a value up to that.")
+        for reason in beyond:
+            warn(f"{reason} That row is left out.")
+    return [_Replayer(report, each).replay(s) for each in paid for s in scenarios if not _beyond(each, s)]
 
 
-def _call(report: Report, call: Call, scenario: Scenario, usd: float) -> _Totals:
-    reserve, settle = call.reserve, call.settle
-    assert settle is not None
-    used = completion_tokens(call)
-    reply_usd = min(usd, (used or 0) * reserve.output_rate)
-    if used is None:  # no usage came, so the stored text has to tell the reply's length
-        used = min(reserve.budget, count_tokens(*report.run.journal.reply(call)).likely)
-    is_smaller = scenario.budget is not None and scenario.budget < reserve.budget
-    kept = min(1, scenario.budget / used) if scenario.budget and is_smaller and used else 1
-    usd = _prompt_usd(call, usd - reply_usd, scenario) + kept * (
-        reply_usd if scenario.output is None else used * scenario.output / 1e6
-    )
-    return _Totals(1, int(settle.outcome == "ok" and kept == 1), 0, usd, settle.seconds * kept)
+def _scenarios(words: Sequence[str]) -> list[Scenario]:
+    values: dict[str, list[Any]] = {}
+    for word in words:
+        key, _, given = word.partition("=")
+        if key not in KEYS:
+            raise InputError(
+                f"Stored calls cannot tell what {key} would change. Choose from: {', '.join(KEYS)}."
+            )
+        name, kind = KEYS[key]
+        try:
+            checker = TypeAdapter(kind, config={"allow_inf_nan": False})
+            values[name] = [checker.validate_python(each) for each in given.split(",")]
+        except ValidationError as error:
+            raise InputError(explain(error, key)) from error
+    return [Scenario(**dict(zip(values, chosen, strict=True))) for chosen in product(*values.values())]
 
 
-def _prompt_usd(call: Call, usd: float, scenario: Scenario) -> float:
-    """The prompt's cost at the scenario's prices, given what it cost as it was run."""
-    if scenario.input is None and scenario.cached is None:
-        return usd
-    reserve, settle = call.reserve, call.settle
-    assert settle is not None
-    tokens = settle.prompt_tokens or (
-        usd / reserve.input_rate if reserve.input_rate else reserve.prompt_estimate
-    )
-    cached = min(settle.cached_tokens or 0, tokens)
-    fresh_usd = min(usd, (tokens - cached) * reserve.input_rate) if cached else usd
-    cached_usd = usd - fresh_usd if scenario.cached is None else cached * scenario.cached / 1e6
-    if scenario.input is None:
-        return fresh_usd + cached_usd
-    return (tokens - cached) * scenario.input / 1e6 + min(cached_usd, cached * scenario.input / 1e6)
+def _beyond(summary: Summary, scenario: Scenario) -> str | None:
+    """Why the group's calls say nothing of this scenario, if they do not."""
+    budget, times = budget_of(summary) or 0, summary.group.retry_times
+    if times is None:  # an import that does not record it
+        times = max(call.reserve.attempt for call in summary.data.calls) - 1
+    if (scenario.budget or 0) > budget:
+        return f"model.budget={scenario.budget} is above the {budget:,} that '{summary.group.label}' used."
+    if (scenario.retry_times or 0) > times:
+        return f"retry.times={scenario.retry_times} is above the {times} that '{summary.group.label}' used."
+    return None

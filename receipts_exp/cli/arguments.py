@@ -56,7 +56,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         return own
 
     run = command("run", "run:run", "run or resume an experiment")
-    plan = command("plan", "plan:plan", "forecast tokens and dollars; calls no model")
+    plan = command("plan", "run:plan", "forecast tokens and dollars; calls no model")
     plan.add_argument("--prompt", action="store_true", help="print the first prompt instead")
     for own in (run, plan):
         own.add_argument("--format", choices=("text", "json"), default="text")
@@ -92,17 +92,15 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         "--outcome", metavar="NAME", help="only calls that ended so, such as truncated; whole with --calls"
     )
 
-    reconcile = on_runs(
-        "reconcile", "reconcile:reconcile", "replace a run's estimates by the provider's total"
-    )
+    reconcile = on_runs("reconcile", "folders:reconcile", "replace a run's estimates by the provider's total")
     reconcile.add_argument("run", metavar="RUN", help=_RUN)
     reconcile.add_argument(
         "--billed", metavar="DOLLARS", type=float, required=True, help="for all of the run's calls so far"
     )
     reconcile.add_argument("--reason", metavar="TEXT", default="", help="why it is under the reported usage")
 
-    judge = on_runs("judge", "judge:judge", "have a model grade a run's Notes, or apply your own rubric")
-    rate = on_runs("rate", "rate:rate", "print a page on which people choose blindly between two groups")
+    judge = on_runs("judge", "review:judge", "have a model grade a run's Notes, or apply your own rubric")
+    rate = on_runs("rate", "review:rate", "print a page on which people choose blindly between two groups")
     for own in (judge, rate):
         own.add_argument("run", metavar="RUN", help=_RUN)
         own.add_argument("--plan", action="store_true", help="only say what the judge would cost")
@@ -114,7 +112,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     for own in (judge, rate):
         own.add_argument("overrides", metavar="KEY=VALUE", nargs="*", help="judge.*, rubric, cap, tracking.*")
 
-    imports = command("import", "published:import_run", "make a run from traces in the published format")
+    imports = command("import", "folders:import_run", "make a run from traces in the published format")
     imports.add_argument("folder", metavar="FOLDER", type=Path)
     imports.add_argument("--name", required=True)
     imports.add_argument("--runs-dir", metavar="DIR")
@@ -122,7 +120,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     imports.add_argument(
         "overrides", metavar="KEY=VALUE", nargs="*", help="the settings that the traces were made with"
     )
-    export = on_runs("export", "published:export_run", "write a run of Poems in the published format")
+    export = on_runs("export", "folders:export_run", "write a run of Poems in the published format")
     export.add_argument("run", metavar="RUN", help=_RUN)
     export.add_argument("folder", metavar="FOLDER", type=Path)
     export.add_argument("--against", metavar="RUN", help="an earlier run, for the card to compare this with")
@@ -144,12 +142,12 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     drop.add_argument("run", metavar="RUN", help=_RUN)
     drop.add_argument("group", metavar="GROUP", help="a label or an id")
 
-    sync = on_runs("sync", "mirror:sync", "bring MLflow up to date, with the HTML page")
+    sync = on_runs("sync", "folders:sync", "bring MLflow up to date, with the HTML page")
     sync.add_argument("run", metavar="RUN", nargs="?", help=f"{_RUN} (default: every run)")
     sync.add_argument(
         "--all", action="store_true", help="trace every sample, not only tracking.traces of them"
     )
-    ui = on_runs("ui", "mirror:ui", "bring MLflow up to date, and serve its UI on loopback")
+    ui = on_runs("ui", "folders:ui", "bring MLflow up to date, and serve its UI on loopback")
     ui.add_argument("--port", type=int, default=5000)
     for own in (sync, ui):
         own.add_argument(

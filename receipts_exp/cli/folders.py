@@ -1,11 +1,26 @@
-"""`receipts ls` and `receipts drop`."""
+"""The commands that look after run folders: `ls`, `drop`, `reconcile`, `sync`, `ui`, `import`, `export`."""
 
 import argparse
 import json
+import os
+import socket
 from pathlib import Path
 
 from receipts_exp.cli.terminal import print_page
-from receipts_exp.experiment.listing import list_folder
+from receipts_exp.config.overrides import decoded
+from receipts_exp.console import busy, say
+from receipts_exp.errors import InputError
+from receipts_exp.experiment import folders
+from receipts_exp.experiment.folders import drop_group, list_folder
+from receipts_exp.experiment.mirroring import gather_runs, sync_runs
+from receipts_exp.published.exporting import export_poems
+from receipts_exp.published.importing import import_traces
+from receipts_exp.reports.pages import report_page
+from receipts_exp.safe_text import printable
+from receipts_exp.secrets import scrub
+from receipts_exp.store.folder import find_run
+from receipts_exp.store.run import open_run
+from receipts_exp.tracking.server import groups_link, serve_ui, tracking_uri
 
 
 def ls(args: argparse.Namespace) -> None:
@@ -17,7 +32,47 @@ def ls(args: argparse.Namespace) -> None:
 
 
 def drop(args: argparse.Namespace) -> None:
-    from receipts_exp.config.overrides import decoded
-    from receipts_exp.experiment.dropping import drop_group
-
     drop_group(args.run, decoded(args.group), args.runs_dir)
+
+
+def reconcile(args: argparse.Namespace) -> None:
+    folder = find_run(args.run, args.runs_dir or Path("runs"))
+    print(printable(folders.reconcile(folder, args.billed, decoded(args.reason))))
+
+
+def sync(args: argparse.Namespace) -> None:
+    with busy("Updating MLflow"):
+        sync_runs(args.run, args.runs_dir, args.tracking_uri, every_trace=args.all)
+
+
+def ui(args: argparse.Namespace) -> None:
+    runs_dir = args.runs_dir or Path("runs")
+    uri = tracking_uri(args.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI"), runs_dir)
+    if uri.startswith(("http://", "https://")):
+        print(f"Runs are tracked on a server, which has its own UI: {scrub(uri)}")
+        print("`receipts sync` sends it every run folder.")
+        return
+    try:
+        with socket.create_server(("127.0.0.1", args.port)):
+            pass
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Port {args.port} cannot be used ({error}). Choose another with --port.") from error
+    with busy("Updating MLflow"):
+        link = groups_link(f"http://127.0.0.1:{args.port}", gather_runs(runs_dir, uri))
+    print(f"In a few seconds, MLflow lists the groups at\n{link}\nCtrl-C ends it.", flush=True)
+    serve_ui(uri, args.port)
+
+
+def import_run(args: argparse.Namespace) -> None:
+    words = [*args.overrides, *([f"runs_dir={args.runs_dir}"] if args.runs_dir else [])]
+    report = import_traces(args.folder, args.name, words, args.config_dir, no_text=args.no_text)
+    print_page(report_page(report, "brief"))
+    target = report.run.folder.path
+    say(f"Imported to {target}. `receipts sync {target}` adds it to MLflow.")
+
+
+def export_run(args: argparse.Namespace) -> None:
+    run = open_run(args.run, args.runs_dir)
+    against = open_run(args.against, args.runs_dir) if vars(args).get("against") else None
+    export_poems(run, args.folder, no_text=args.no_text, against=against)
+    say(f"Exported {run.name} to {args.folder}.")

@@ -10,8 +10,7 @@ from pkgutil import resolve_name
 from typing import NoReturn
 
 from receipts_exp.cli.arguments import parse
-from receipts_exp.cli.printing import say
-from receipts_exp.cli.progress import showing_progress
+from receipts_exp.console import say, showing_progress
 from receipts_exp.errors import Interrupted, ReceiptsError, system_cure
 
 

@@ -4,8 +4,8 @@ import argparse
 import json
 import sys
 
-from receipts_exp.cli.printing import say, warn
 from receipts_exp.cli.terminal import print_page
+from receipts_exp.console import say, warn
 from receipts_exp.conversation import guard
 from receipts_exp.conversation.chat_file import redacted_messages
 from receipts_exp.conversation.chats import Chat, read_chat

@@ -6,18 +6,19 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from receipts_exp.analysis.answers import comparison_json, report_json
 from receipts_exp.analysis.comparison import compare_runs
-from receipts_exp.analysis.pages import Depth, comparison_page, report_page
-from receipts_exp.analysis.render.markdown import to_markdown
 from receipts_exp.analysis.report import build_report
-from receipts_exp.analysis.samples import shown_page
 from receipts_exp.analysis.summary import Summary
+from receipts_exp.analysis.whatif import what_if
 from receipts_exp.cli.terminal import print_page
 from receipts_exp.config.overrides import decoded
 from receipts_exp.errors import Worse
-from receipts_exp.experiment.whatif import what_if, whatif_json, whatif_page
 from receipts_exp.page import Block
+from receipts_exp.reports.as_json import comparison_json, report_json
+from receipts_exp.reports.pages import Depth, comparison_page, report_page
+from receipts_exp.reports.render import to_markdown
+from receipts_exp.reports.samples import shown_page
+from receipts_exp.reports.whatif import whatif_json, whatif_page
 from receipts_exp.store.run import open_run
 
 
@@ -32,7 +33,7 @@ def compare(args: argparse.Namespace) -> None:
         args.format, lambda: comparison_json(found), found.groups, lambda depth: comparison_page(found, depth)
     )
     if getattr(args, "fail_if_worse", False) and (worse := found.regressions()):
-        how = "really" if worse[0].contrast.usually is None else "usually"
+        how = "really" if worse[0].contrast.usually is None or not worse[0].significant else "usually"
         raise Worse(
             " ".join(f"{d.b.name} is {how} worse than {d.a.name} in {d.metric.title}." for d in worse)
         )
@@ -56,11 +57,11 @@ def _emit(
     if format == "json":
         print(json.dumps(as_json(), indent=2, allow_nan=False))
     elif format == "csv":
-        from receipts_exp.analysis.frames import tidy_csv
+        from receipts_exp.reports.frames import tidy_csv
 
         print(tidy_csv(groups), end="")
     elif format == "html":
-        from receipts_exp.analysis.render.html import to_html
+        from receipts_exp.reports.render import to_html
 
         print(to_html(page("illustrated")), end="")
     elif format is None and sys.stdout.isatty():

@@ -1,4 +1,4 @@
-"""`receipts run`."""
+"""`receipts run` and `receipts plan`."""
 
 import argparse
 import json
@@ -9,22 +9,36 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from receipts_exp.analysis.answers import report_json
-from receipts_exp.analysis.pages import report_page
 from receipts_exp.analysis.report import Report
-from receipts_exp.analysis.samples import sample_body, sample_title
-from receipts_exp.cli.progress import busy
-from receipts_exp.cli.settings import batch_of
-from receipts_exp.cli.signals import attend
 from receipts_exp.cli.terminal import print_page
-from receipts_exp.config.overrides import key_of
+from receipts_exp.config.composer import Composer
+from receipts_exp.config.overrides import for_hydra, key_of
 from receipts_exp.config.presets import PACKAGE
+from receipts_exp.console import attend, busy
 from receipts_exp.errors import CapReached, Interrupted
-from receipts_exp.experiment.batch import Batch
+from receipts_exp.experiment.batch import Batch, assemble
 from receipts_exp.experiment.mirroring import mirrored
+from receipts_exp.experiment.planning import first_prompt, plan_batch
 from receipts_exp.experiment.running import run_batch
+from receipts_exp.experiment.settings import check
 from receipts_exp.page import Block, Heading, Text
+from receipts_exp.reports.as_json import report_json
+from receipts_exp.reports.pages import report_page
+from receipts_exp.reports.samples import sample_body, sample_title
+from receipts_exp.safe_text import printable
 from receipts_exp.secrets import MASK, scrub
+
+
+def batch_of(args: argparse.Namespace) -> Batch | None:
+    """None if a flag asked only for what Hydra knows, which has then been printed."""
+    composer = Composer(args.config_dir, args.config_path, args.config_name)
+    if not (args.cfg or args.info or args.hydra_help):
+        return assemble(args.overrides, composer, multirun=args.multirun)
+    overrides = for_hydra(args.overrides, multirun=args.multirun, keys=composer.keys)
+    if args.cfg and args.resolve:
+        check(composer.compose(overrides))  # so that the tokens are known, and masked
+    print(composer.describe(overrides, args.cfg, args.info, args.package, resolve=args.resolve), end="")
+    return None
 
 
 def run(args: argparse.Namespace) -> None:
@@ -86,3 +100,14 @@ def _what_next(batch: Batch) -> Iterator[Block]:
     width = max(map(len, steps))
     yield Heading("What to type next")
     yield Text("\n".join(f"{program} {step:<{width}}  # {why}" for step, why in steps.items()), "verbatim")
+
+
+def plan(args: argparse.Namespace) -> None:
+    if (batch := batch_of(args)) is None:
+        return
+    if args.prompt:
+        print(printable(first_prompt(batch)))
+    elif args.format == "json":
+        print(json.dumps(plan_batch(batch).as_json(), indent=2))
+    else:
+        print_page(plan_batch(batch).page())

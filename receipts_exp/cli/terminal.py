@@ -9,8 +9,8 @@ from rich.padding import Padding
 from rich.table import Table as Grid
 from rich.text import Text as Styled
 
-from receipts_exp.inert import printable, printable_line
 from receipts_exp.page import Block, Bullets, Fold, Heading, Quote, Table, Text
+from receipts_exp.safe_text import printable, printable_line
 
 _STYLES = {"plain": "", "aside": "dim", "warning": "yellow", "verbatim": "", "answer": "bold"}
 _PIPE_WIDTH = 10_000  # nothing is wrapped for a pipe, so a search finds whole lines

@@ -7,6 +7,7 @@ why `hydra-core` is held to 1.3.
 import argparse
 import contextlib
 import io
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,23 +24,31 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
+from hydra.core.singleton import Singleton
+from hydra.core.utils import JobRuntime
 from hydra.errors import HydraException
 from hydra.types import HydraContext, RunMode
-from hydra.version import setbase
+from hydra.version import VersionBase, setbase
 from omegaconf import DictConfig, OmegaConf
+from omegaconf.basecontainer import BaseContainer
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from receipts_exp.config.config_errors import explain_mistake, unknown_key
+from receipts_exp.config.mistakes import (
+    check_headers,
+    explain_mistake,
+    name_prompt,
+    unknown_key,
+    unread_headers,
+)
 from receipts_exp.config.overrides import in_quotes, key_of
-from receipts_exp.config.own_files import check_headers, name_prompt, unread_headers
-from receipts_exp.config.presets import CONF
-from receipts_exp.config.task_keys import task_keys
+from receipts_exp.config.presets import CONF, task_keys
 from receipts_exp.errors import InputError
 from receipts_exp.secrets import scrub
 
 T = TypeVar("T")
 _FAULTS = (HydraException, OmegaConfBaseException, YAMLError)
+_PER_APPLICATION: tuple[type, ...] = (GlobalHydra, HydraConfig, JobRuntime, VersionBase)
 
 
 @dataclass(frozen=True)
@@ -218,3 +227,35 @@ class Composer:
             )
         except _FAULTS:
             return None
+
+
+@contextlib.contextmanager
+def isolated(config_dir: str | None = None) -> Iterator[None]:
+    """Afterwards Hydra's state, the resolvers, `sys.path` and the environment are as they were.
+
+    Modules imported from `config_dir` are forgotten too, so that the next run sees an edit to them.
+    """
+    environment, path, modules = dict(os.environ), list(sys.path), set(sys.modules)
+    resolvers = dict(BaseContainer._resolvers)
+    theirs = {
+        kind: Singleton._instances.pop(kind) for kind in _PER_APPLICATION if kind in Singleton._instances
+    }
+    try:
+        yield
+    finally:
+        for kind in _PER_APPLICATION:
+            Singleton._instances.pop(kind, None)
+        Singleton._instances.update(theirs)
+        BaseContainer._resolvers = resolvers
+        sys.path[:] = path
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
+        for name in sys.modules.keys() - modules if config_dir else ():
+            if _comes_from(name, Path(str(config_dir)).resolve()):
+                del sys.modules[name]
+
+
+def _comes_from(module: str, folder: Path) -> bool:
+    top, file = module.partition(".")[0], Path(getattr(sys.modules[module], "__file__", None) or "")
+    return top != "receipts_exp" and (file == folder / f"{top}.py" or file.is_relative_to(folder / top))

@@ -10,7 +10,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
 from receipts_exp import secrets
-from receipts_exp.config.task_keys import TaskKeys, task_keys
+from receipts_exp.config.presets import TaskKeys, task_keys
 from receipts_exp.errors import InputError
 
 _PATHS = ("path", "_dir", "_file")

@@ -1,5 +1,6 @@
-"""Where the config files are, and which presets they hold."""
+"""What the config files say that is needed before Hydra reads them: the presets, and the keys of tasks."""
 
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -30,3 +31,49 @@ def model_preset(name: str) -> dict[str, Any]:
     own = yaml.safe_load(path.read_bytes())
     inherited = model_preset(own.pop("defaults", [""])[0])
     return {**inherited, **own, "price": inherited.get("price", {}) | own.get("price", {})}
+
+
+@dataclass
+class TaskKeys:
+    """The keys of all tasks together."""
+
+    roles: set[str] = field(default_factory=set)
+    """Keys that hold a model, so that `judge=local` chooses a file in `conf/model/`."""
+    personal: set[str] = field(default_factory=set)
+    """Keys that name people. Their values are text as typed, and are redacted when stored."""
+    implies: dict[str, str] = field(default_factory=dict)
+    """For a key, the config choice that it needs."""
+    owners: dict[str, list[str]] = field(default_factory=dict)
+    """For a top-level key, the tasks that have it."""
+
+
+def task_keys(config_dir: str | None = None) -> TaskKeys:
+    keys = TaskKeys()
+    files = [
+        *((path, _built_in(path)) for path in sorted(CONF.glob("task/*.yaml"))),
+        *(
+            (path, _read(path))
+            for path in (sorted(Path(config_dir).glob("task/*.yaml")) if config_dir else ())
+        ),
+    ]
+    for path, values in files:
+        task = values.get("task") or {}
+        keys.roles.update(task.get("roles") or ())
+        keys.personal.update(task.get("personal") or ())
+        keys.implies.update(task.get("implies") or {})
+        groups = (group for item in values.get("defaults") or () if isinstance(item, dict) for group in item)
+        for key in {*values, *(group.lstrip("/").rpartition("@")[2] for group in groups)}:
+            keys.owners.setdefault(key, []).append(path.stem)
+    return keys
+
+
+def _read(path: Path) -> dict[str, Any]:
+    """A broken file declares nothing here. Hydra reports it if the user chooses that task."""
+    try:
+        values = dict(yaml.safe_load(path.read_bytes()))
+        return {**values, "task": dict(values.get("task") or {})}
+    except (OSError, yaml.YAMLError, TypeError, ValueError):
+        return {}
+
+
+_built_in = cache(_read)

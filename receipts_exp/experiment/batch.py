@@ -1,18 +1,19 @@
 """Gather a command's groups and check them all, so that a typo in the second job costs nothing."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from receipts_exp.analysis.views import view_of
+from receipts_exp.analysis.summary import view_of
 from receipts_exp.config.composer import Composer
 from receipts_exp.config.overrides import for_hydra
 from receipts_exp.errors import InputError
 from receipts_exp.events import emit, tell, warn
 from receipts_exp.experiment.earlier_defaults import as_they_ran
-from receipts_exp.experiment.labels import labelled
 from receipts_exp.experiment.settings import Experiment, OutputSettings, check
 from receipts_exp.experiment.study import check_study
+from receipts_exp.reports.formats import short_setting
 from receipts_exp.runner.job import Job
 from receipts_exp.store.folder import MARKER, RunFolder, place
 from receipts_exp.store.records import Group
@@ -53,7 +54,7 @@ def assemble(words: Sequence[str], composer: Composer, *, multirun: bool = False
 
     memo: dict[object, Any] = {}
     made: dict[str, tuple[Experiment, Job, Group]] = {}
-    for experiment, job in as_they_ran(experiments, composer, existing, memo):
+    for experiment, job in as_they_ran(experiments, composer, folder, memo):
         group = experiment.group(job, check(composer.defaults_for(experiment.composed)))
         _check_twins(made.setdefault(job.id, (experiment, job, group))[2], group)
     experiments, jobs, groups = map(list, zip(*made.values(), strict=True))
@@ -128,3 +129,28 @@ def _warn_of_edits(groups: list[Group], existing: list[Group]) -> None:
                 f"{edit} since '{old.label}' ran. {why + ' ' if why else ''}"
                 "This makes a new group beside it, with calls of its own."
             )
+
+
+def labelled(groups: Sequence[Group], labels: Sequence[str | None], existing: Sequence[Group]) -> list[Group]:
+    """Where a sweep gives several groups one label, each adds what sets it apart from the others."""
+    sharing, known = defaultdict(list), {group.id: group for group in existing}
+    for group, label in zip(groups, labels, strict=True):
+        sharing[label].append(group)
+    named = []
+    for group, label in zip(groups, labels, strict=True):
+        name = group.label if label is None else " ".join([label, *_apart(group, sharing[label])])
+        if (old := known.get(group.id)) and old.dropped:
+            tell(f"Note: '{old.label}' was dropped. Running it brings it back.")
+        if old and label is not None and old.label != name:
+            tell(f"Note: '{old.label}' has these settings, and keeps its name: `label` names a new group.")
+        named.append(replace(group, label=name))
+    return named
+
+
+def _apart(group: Group, sweep: Sequence[Group]) -> list[str]:
+    words = [group.head] if len({each.head for each in sweep}) > 1 else []
+    alike = [each for each in sweep if each.head == group.head]
+    for key in group.changed:
+        if any(each.traits.get(key) != group.traits[key] for each in alike):
+            words.append(f"{key}={short_setting(group.traits[key])}")
+    return words

@@ -5,6 +5,9 @@ run folder lacks the group that today's defaults give, but holds one that an ear
 is resumed. A key that the user or a preset has set keeps its value.
 
 Release 1.0 also kept a preset's window under any `model.name`, so each set is tried with that window too.
+
+`task.earlier_values` are switches that change no fingerprint but would cost more. A run keeps them as they
+were, unless they are typed.
 """
 
 import contextlib
@@ -18,14 +21,18 @@ from receipts_exp.errors import InputError
 from receipts_exp.events import tell
 from receipts_exp.experiment.settings import Experiment, check
 from receipts_exp.runner.job import Job
-from receipts_exp.store.records import Group
+from receipts_exp.store.folder import RunFolder
 
 
 def as_they_ran(
-    experiments: Sequence[Experiment], composer: Composer, existing: Sequence[Group], memo: dict[object, Any]
+    experiments: Sequence[Experiment], composer: Composer, folder: RunFolder | None, memo: dict[object, Any]
 ) -> Iterator[tuple[Experiment, Job]]:
     """A group that is new beside such a group takes its defaults too, so that the two compare fairly."""
+    existing = folder.groups() if folder else []
     labels = {group.id: group.label for group in existing}
+    if folder and existing and experiments[0].composed.values["task"].get("earlier_values"):
+        stored = [folder.config(group) for group in existing if group.retry_times is not None]
+        experiments = [_with_earlier_values(each, composer, stored) for each in experiments]
     found = [_as_it_ran(each, composer, labels, memo) for each in experiments]
     earlier = next((words for _, _, words in found if words), [])
     for experiment, job, _ in found:
@@ -36,6 +43,20 @@ def as_they_ran(
             experiment = check(composer.compose([*words, *composed.overrides]))
             job = experiment.job(memo)
         yield experiment, job
+
+
+def _with_earlier_values(
+    experiment: Experiment, composer: Composer, stored: Sequence[Mapping[str, Any]]
+) -> Experiment:
+    composed = experiment.composed
+    words = [
+        f"{key}={value}"
+        for key, value in composed.values["task"].get("earlier_values", {}).items()
+        if stored
+        and all(each.get(key, value) == value for each in stored)
+        and _is_default(key, composed, composer)
+    ]
+    return check(composer.compose([*words, *composed.overrides])) if words else experiment
 
 
 def _as_it_ran(

@@ -12,13 +12,14 @@ from typing import Any
 
 import yaml
 
-from receipts_exp.analysis.pages import report_page
 from receipts_exp.analysis.report import Report
 from receipts_exp.config.presets import CONF
 from receipts_exp.errors import InputError, ReceiptsError
-from receipts_exp.events import Event, RunEnded, RunStarted, listening, tell, warn
+from receipts_exp.events import Event, listening, tell, warn
+from receipts_exp.experiment.running import RunEnded, RunStarted
 from receipts_exp.experiment.settings import OutputSettings
 from receipts_exp.page import Text
+from receipts_exp.reports.pages import report_page
 from receipts_exp.secrets import MASK, scrub
 from receipts_exp.store.folder import RunFolder, find_run, list_runs
 from receipts_exp.store.run import read_run
@@ -146,7 +147,7 @@ def runs_dir_of(folder: RunFolder, config: dict[str, object]) -> Path:
 
 def _plain_page(report: Report) -> str:
     """Charts take seconds to draw, which no run should wait for."""
-    from receipts_exp.analysis.render.html import to_html
+    from receipts_exp.reports.render import to_html
 
     more = Text("`receipts sync` or `receipts ui` adds charts and every sample to this page.", "aside")
     return to_html([*report_page(report, "tables"), more])

@@ -1,21 +1,33 @@
-"""What a batch would cost. Planning calls no model and writes nothing."""
+"""What a batch would cost, and what the cap can settle. Planning calls no model and writes nothing."""
 
 import copy
+import math
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
-from receipts_exp.analysis.formats import counted, dollars
+from scipy import special
+
 from receipts_exp.analysis.report import build_report
+from receipts_exp.analysis.samples import COST
+from receipts_exp.analysis.summary import view_of
 from receipts_exp.errors import InputError
+from receipts_exp.events import warn
 from receipts_exp.experiment.batch import Batch
-from receipts_exp.experiment.reach import Reach
-from receipts_exp.experiment.stopping import ended_by_older_test, stopped_groups
-from receipts_exp.experiment.stored_calls import review
+from receipts_exp.experiment.study import ended_by_older_test, question_of, stopped_groups, tested_groups
 from receipts_exp.page import Block, Heading, Table, Text
+from receipts_exp.reports.formats import counted, dollars, listed, size
+from receipts_exp.runner.costs import Repricing, repricings
 from receipts_exp.runner.forecast import Forecast, first_request, forecast
+from receipts_exp.runner.job import Job
 from receipts_exp.runner.ledger import History
+from receipts_exp.stats.power import Design
+from receipts_exp.store.records import Call
 from receipts_exp.store.run import read_run
+from receipts_exp.task import Metric
 
 _SUMMED = (
     "samples_left",
@@ -26,6 +38,213 @@ _SUMMED = (
     "worst_usd",
     "skipped_samples",
 )
+USEFUL = 0.4
+"""A study is of little use if it can settle only a difference above this share of the metric's range."""
+_SMALLER_BUDGET, _SHORTER_PROMPT = 0.25, 0.1
+_WORTH_SAYING = 0.9
+_MOST_SAMPLES = 500
+_smallest_difference = cache(Design.smallest_difference)
+
+
+@dataclass(frozen=True)
+class Power:
+    """How many samples a group the cap buys, what they can settle, and what would buy more."""
+
+    batch: Batch
+    forecasts: Sequence[Forecast]
+    left_usd: float
+    price: Callable[[Forecast], float] = lambda each: each.expected_usd
+    groups: int | None = None
+    """Fewer groups than the batch has, to share the money."""
+    limit: int | None = None
+    """Another number of samples than was asked for."""
+
+    @cached_property
+    def metric(self) -> Metric:
+        return question_of(self.batch.groups[0].task, self.batch.experiments[0].study, self.batch.folder)
+
+    @property
+    def asked(self) -> int:
+        return max(len(group.planned) for group in self.batch.groups)
+
+    @cached_property
+    def bought(self) -> int | None:
+        """Samples in each paid group, counting those that are done. None if nothing is left to pay for."""
+        named = zip(self.batch.groups, self.forecasts, strict=True)
+        paying = [(len(g.planned), each) for g, each in named if each.expected_usd]
+        prices = [(asked - x.samples_left, max(self.price(x), 1e-9) / x.samples_left) for asked, x in paying]
+        if not prices:
+            return None
+        share = min(len(prices), self.groups or len(prices)) / len(prices)
+        return _most_bought(prices, self.left_usd / share, max(each.largest_usd for each in self.forecasts))
+
+    @cached_property
+    def samples(self) -> int:
+        """In each group, as far as they are evidence."""
+        limits = self.limit or self.asked, self.bought, self.batch.groups[0].items
+        return min(each for each in limits if each is not None)
+
+    @cached_property
+    def rivals(self) -> int:
+        tested = tested_groups(self.batch.experiments[0].study, self.batch.groups, self.batch.folder)
+        return self.groups or sum(group.data == self.batch.groups[0].data for group in tested)
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation that is assumed, as a share of the range."""
+        is_rate = self.metric.kind == "rate" or self.metric.name == "truncation_rate"
+        return 0.5 if is_rate else self.batch.experiments[0].policy.guess.spread
+
+    @property
+    def has_bounds(self) -> bool:
+        return self.metric == COST or math.isfinite(self.metric.bounds[1])
+
+    @cached_property
+    def design(self) -> Design:
+        batch, first = self.batch, self.batch.groups[0]
+        sequential = batch.experiments[0].study.stop_early or bool(
+            batch.folder and batch.folder.study.sequential
+        )
+        each = self.asked / (batch.jobs[0].task.spec.clusters or self.asked) if self.asked else 1
+        return Design(
+            count=int(self.samples / each),
+            tests=max(math.comb(self.rivals, 2), 1),
+            spread=self.spread / math.sqrt(each),
+            sequential=sequential,
+            paired=first.task.paired or bool(first.items),
+            clustered=each > 1,
+            by_signs=not self.has_bounds,
+        )
+
+    @property
+    def share(self) -> float | None:
+        """The smallest difference, as a share of the range."""
+        return _smallest_difference(self.design)
+
+    @property
+    def difference(self) -> float | None:
+        """In the metric's own unit, if its range is known now."""
+        low, high = self.metric.bounds
+        return self.share * (high - low) if self.share and math.isfinite(high) else None
+
+    @property
+    def deviations(self) -> float | None:
+        if self.share is None:
+            return None
+        return (
+            self.share / self.spread
+            if self.has_bounds
+            else math.sqrt(2) * float(special.ndtri(min(self._pairs_won, 0.99)))
+        )
+
+    @cached_property
+    def cached(self) -> "Power":
+        return replace(self, price=lambda each: each.cached_usd)
+
+    @cached_property
+    def uncached(self) -> "Power":
+        return replace(self, price=lambda each: each.uncached_usd)
+
+    def sentences(self) -> str:
+        noun, plain, cached, said = self.batch.groups[0].task.noun, self.uncached, self.cached, []
+        more = ""
+        if plain.bought is not None:
+            more = f", or {cached.bought:,} if the provider caches their prefix" * (
+                cached.bought != plain.bought
+            )
+            said.append(
+                f"The cap buys about {counted(plain.bought, noun)} a group{more}; {self.asked:,} are asked "
+                "for."
+            )
+        if self.rivals > 1:
+            said.append(f"With {plain.samples:,} a group, {plain._what_is_settled()}.")
+            if (most := replace(cached, limit=_MOST_SAMPLES)).samples > plain.samples and more:
+                said.append(f"With the cache and {most.samples:,} a group, it is {most._figure()}.")
+        return " ".join(said)
+
+    @property
+    def is_useful(self) -> bool:
+        return self.design.settles(USEFUL if self.has_bounds else 2 * USEFUL)
+
+    def warning(self) -> str | None:
+        """Said first, if the money can settle only a difference too large to be of use."""
+        if self.rivals < 2 or self.bought is None or self.is_useful:
+            return None
+        can = f"settle only {self._figure()} or more" if self.share else "settle no difference"
+        text = f"With {counted(self.samples, self.batch.groups[0].task.noun)} a group, this run can {can}"
+        better = [
+            (other.share, f"{words} ({other._figure()})")
+            for words, other in self._alternatives()
+            if other.share and other.share < (self.share or 2) * _WORTH_SAYING
+        ]
+        ways = listed([words for _, words in sorted(better)], 9, "or") if better else None
+        cure = f"The same cap does better with {ways}." if ways else "Only a higher cap would do better."
+        return f"{text} in {self.metric.title}. {cure}"
+
+    def _alternatives(self) -> Iterator[tuple[str, "Power"]]:
+        task = self.batch.groups[0].task
+        free, view = replace(self, limit=_MOST_SAMPLES), view_of(task)
+        budgets = {next(iter(job.models.values())).budget for job in self.batch.jobs}
+        if free.samples > self.samples:
+            counts = range(10, free.samples, 10)
+            place = bisect_left(counts, True, key=lambda count: replace(self, limit=count).is_useful)
+            more = replace(self, limit=counts[place]) if place < len(counts) else free
+            words = counted(more.design.count, task.cluster_noun or task.noun)
+            yield f"{view.count_key}={more.samples}" if view.count_key else words, more
+            if more.is_useful:
+                return
+        yield "a provider that caches the prefix", free.cached
+        yield (
+            f"a tenth of the text in each prompt{view.shorter_prompt and f', as with {view.shorter_prompt}'}",
+            replace(free, price=lambda x: x.reply_usd + (x.expected_usd - x.reply_usd) * _SHORTER_PROMPT),
+        )
+        if len(budgets) == 1:
+            smaller = replace(free, price=lambda x: x.expected_usd - x.reply_usd * (1 - _SMALLER_BUDGET))
+            yield f"model.budget={round(min(budgets) * _SMALLER_BUDGET)}", smaller
+        if self.rivals > 2:
+            yield "only two groups", replace(free, groups=2)
+
+    @property
+    def _pairs_won(self) -> float:
+        return 0.5 + (self.share or 0) / 2
+
+    def _figure(self) -> str:
+        if self.share is None:
+            return "no difference"
+        if not self.has_bounds:
+            return f"a lead in {self._pairs_won:.0%} of pairs"
+        return (
+            size(self.difference, self.metric) if self.difference else f"{self.share:.0%} of the worst case"
+        )
+
+    def _what_is_settled(self) -> str:
+        title, (low, high) = self.metric.title, self.metric.bounds
+        if self.share is None:
+            return f"no difference in {title} is likely to be settled"
+        is_guess = self.difference and self.spread < 0.5
+        spread = (
+            f", if its standard deviation is {size(self.spread * (high - low), self.metric)}"
+            if is_guess
+            else ""
+        )
+        return (
+            f"the smallest difference in {title} with an 80% chance to be settled is {self._figure()}{spread}"
+        )
+
+
+def _most_bought(prices: Sequence[tuple[int, float]], usd: float, largest: float) -> int:
+    """The most samples that every group can be brought to. Each has so many done, and a price for one."""
+    done = min(have for have, _ in prices)
+    if usd < largest:
+        return done
+    # The last call must still reserve its worst case.
+    usd -= max(largest - max(price for _, price in prices), 0)
+    counts = range(done, max(have for have, _ in prices) + int(min(usd / min(p for _, p in prices), 1e9)) + 2)
+
+    def cost(count: int) -> float:
+        return sum(max(count - have, 0) * price for have, price in prices)
+
+    return counts[bisect_right(counts, usd, key=cost) - 1]
 
 
 @dataclass(frozen=True)
@@ -40,8 +259,8 @@ class Plan:
         return {**total, "largest_prompt_tokens": max(each.largest_prompt_tokens for each in self.forecasts)}
 
     @cached_property
-    def _reach(self) -> Reach:
-        return Reach(self.batch, self.forecasts, max(self.batch.cap - self.spend_usd, 0))
+    def _power(self) -> Power:
+        return Power(self.batch, self.forecasts, max(self.batch.cap - self.spend_usd, 0))
 
     def as_json(self) -> dict[str, Any]:
         named = zip(self.batch.groups, self.forecasts, strict=True)
@@ -49,15 +268,17 @@ class Plan:
             "name": self.batch.output.name,
             "cap_usd": self.batch.cap,
             "spend_usd": self.spend_usd,
-            **self._total,
-            "metric": self._reach.metric.name,
-            "samples_per_group": self._reach.bought,
-            "smallest_difference": self._reach.difference,
-            "smallest_difference_sd": self._reach.deviations,
-            "samples_per_group_cached": self._reach.cached.bought,
-            "smallest_difference_cached": self._reach.cached.difference,
-            "warnings": list(filter(None, [self._reach.warning()])),
-            "groups": [{"id": group.id, "label": group.label, **asdict(each)} for group, each in named],
+            **_known(self._total),
+            "metric": self._power.metric.name,
+            "samples_per_group": self._power.bought,
+            "smallest_difference": self._power.difference,
+            "smallest_difference_sd": self._power.deviations,
+            "samples_per_group_cached": self._power.cached.bought,
+            "smallest_difference_cached": self._power.cached.difference,
+            "warnings": list(filter(None, [self._power.warning()])),
+            "groups": [
+                {"id": group.id, "label": group.label, **_known(asdict(each))} for group, each in named
+            ],
         }
 
     def page(self) -> list[Block]:
@@ -72,10 +293,10 @@ class Plan:
         money = f"Cap {dollars(cap)}, spent {dollars(self.spend_usd)}, left {dollars(left)}."
         return [
             Heading(f"Plan for {self.batch.output.name}", 1),
-            *(Text(text, "warning") for text in [self._reach.warning()] if text),
+            *(Text(text, "warning") for text in [self._power.warning()] if text),
             Table(columns, [*rows, [*_row("in all", total)[:-1], ""]]),
             Text(f"{money} {self._verdict(total, left)}"),
-            *map(Text, filter(None, [self._reach.sentences()])),
+            *map(Text, filter(None, [self._power.sentences()])),
             *(
                 Text(
                     f"{g.label}: {counted(f.skipped_samples, noun)} would be skipped. {f.skipped_because}",
@@ -93,6 +314,12 @@ class Plan:
 
     def _verdict(self, total: Forecast, left: float) -> str:
         largest = max(each.largest_usd for each in self.forecasts)
+        if math.isinf(total.worst_usd):
+            return (
+                "The worst case is unknown, and the expected cost is too low: a later request depends on a "
+                "reply. Give each request a `stand_in`, a typical reply to go on with. The cap holds all the "
+                "same."
+            )
         if total.worst_usd <= left:
             return "Even the worst case fits."
         if largest > left:
@@ -109,8 +336,8 @@ class Plan:
 
 def plan_batch(batch: Batch) -> Plan:
     history = History(batch.folder)
-    repriced = review(batch.jobs, history.journal.calls.values() if history.journal else ())
-    spend = history.committed_usd + sum(each.higher_usd - each.counted_usd for each in repriced)
+    check_stored_calls(batch.jobs, history.journal.calls.values() if history.journal else ())
+    spend = corrected_spend(batch.jobs, history)
     settled = _settled(batch)
     left = iter(forecast([job for job in batch.jobs if job.id not in settled], history))
     return Plan(batch, [Forecast() if job.id in settled else next(left) for job in batch.jobs], spend)
@@ -142,8 +369,45 @@ def first_prompt(batch: Batch) -> str:
     return "\n\n".join(filter(None, (request.system, request.prefix + request.tail)))
 
 
+def _known(figures: dict[str, Any]) -> dict[str, Any]:
+    return figures | ({"worst_usd": None, "calls_at_most": None} if math.isinf(figures["worst_usd"]) else {})
+
+
 def _row(label: str, each: Forecast) -> list[str]:
     calls = f"{each.calls_left:,} (at most {each.calls_at_most:,})" if each.calls_left else "0"
     tokens = f"{each.largest_prompt_tokens:,}", f"{each.prompt_tokens:,}"
     basis = ("history" if each.from_history else "guess") if each.calls_left else ""
     return [label, *tokens, calls, dollars(each.expected_usd), dollars(each.worst_usd), basis]
+
+
+def corrected_spend(jobs: Sequence[Job], history: History) -> float:
+    repriced = repricings(jobs, history.journal.calls.values() if history.journal else ())
+    return history.committed_usd + sum(each.higher_usd - each.counted_usd for each in repriced)
+
+
+def check_stored_calls(jobs: Sequence[Job], calls: Collection[Call]) -> list[Repricing]:
+    """Warn of replies from another host, and of calls that were made at another price."""
+    _warn_of_other_hosts(jobs, calls)
+    found = repricings(jobs, calls)
+    for each in found:
+        warn(
+            f"The price of {each.model} has changed. At the new one, {counted(each.calls, 'stored call')} "
+            f"would cost {dollars(each.new_usd)}, not {dollars(each.counted_usd)}. The higher is counted: "
+            f"{dollars(each.higher_usd)}. `receipts reconcile` replaces it by the provider's own total."
+        )
+    return found
+
+
+def _warn_of_other_hosts(jobs: Sequence[Job], calls: Collection[Call]) -> None:
+    hosts = {job.stage_ids[s.name]: job.models[s.role].host for job in jobs for s in job.task.spec.stages}
+    others = Counter(
+        (call.reserve.host, hosts[call.reserve.stage_id])
+        for call in calls
+        if call.attempt and call.reserve.host and call.reserve.stage_id in hosts
+    )
+    for (then, now), count in others.items():
+        if then != now:
+            warn(
+                f"This run holds {counted(count, 'call')} to {then}, but the model is now at {now}. Their "
+                "replies are reused, and mixed with any new ones. To keep them apart, use another `name`."
+            )

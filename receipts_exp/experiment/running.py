@@ -1,43 +1,76 @@
-"""Run a batch: register its groups, solve them, and write what follows from the results."""
+"""The life cycle of a command that pays: check what is stored, solve, and write what follows."""
 
 import contextlib
+import datetime as dt
+import json
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from typing import Protocol
+import re
+import shlex
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
-from receipts_exp.analysis.formats import counted, dollars
-from receipts_exp.analysis.report import Report
-from receipts_exp.config.overrides import decoded
+from receipts_exp.analysis.report import Report, build_report
+from receipts_exp.config.composer import Composer
+from receipts_exp.config.overrides import decoded, key_of
+from receipts_exp.conversation.redaction import redact
 from receipts_exp.errors import CapReached, Interrupted, ReceiptsError, StorageError
-from receipts_exp.events import RunEnded, RunStarted, emit, tell, warn
+from receipts_exp.events import (
+    Event,
+    emit,
+    tell,
+    warn,
+)
 from receipts_exp.experiment.batch import Batch
-from receipts_exp.experiment.outputs import conclude, write_status
-from receipts_exp.experiment.provenance import stored_config
-from receipts_exp.experiment.reach import Reach
-from receipts_exp.experiment.sitting import record_sitting
-from receipts_exp.experiment.solving import Interrupt, solve
-from receipts_exp.experiment.stopping import ended_by_older_test, stopped_groups
-from receipts_exp.experiment.stored_calls import reconcile_advice, review_and_reprice
-from receipts_exp.experiment.study import carry_over, close_sitting, record_study
+from receipts_exp.experiment.planning import Power, check_stored_calls
+from receipts_exp.experiment.settings import stored_config
+from receipts_exp.experiment.solving import Attend, Interrupt, launch, solve
+from receipts_exp.experiment.study import (
+    carry_over,
+    close_sitting,
+    ended_by_older_test,
+    record_study,
+    stopped_groups,
+)
+from receipts_exp.page import Text
+from receipts_exp.reports.formats import counted, dollars
+from receipts_exp.reports.pages import report_page, rollup_pages
+from receipts_exp.reports.render import to_markdown
+from receipts_exp.reports.warnings import always_truncated
 from receipts_exp.runner.forecast import forecast
 from receipts_exp.runner.job import Job
-from receipts_exp.runner.ledger import History
-from receipts_exp.store.folder import RunFolder
+from receipts_exp.runner.ledger import History, Ledger
+from receipts_exp.secrets import MASK, scrub
+from receipts_exp.store.files import replace_file
+from receipts_exp.store.folder import RunFolder, Sitting, end_sitting, write_sitting
+from receipts_exp.store.run import Run, read_run
+from receipts_exp.version import __version__
 
 _FEWEST_TRUNCATED = 3
 """Fewer truncated calls than this may be bad luck."""
 _LOOKED_AT = 50
 """Unfinished samples of a group from which a stop forecasts the rest."""
+_OF_THIS_MACHINE = {"name", "runs_dir", "output_dir", "data_dir", "tracking", "hydra", "show_samples", "cap"}
+"""Top-level keys that a reader would set in their own way. The cap is recorded apart."""
+_PRIVATE = ("path", "_dir", "_file", "headers")
+LARGE_SHARE = 0.2
+"""Of the spend. From here on, estimates are worth reconciling."""
+STATES = {0: "finished", 2: "error", 3: "stopped by the cap", 4: "endpoint error", 130: "interrupted"}
 
 
-class Attend(Protocol):
-    def __call__(self, interrupt: Interrupt, *, in_job: bool = False) -> AbstractContextManager[None]:
-        """What the caller does while calls are made: it turns signals into the interrupt.
+@dataclass(frozen=True)
+class RunStarted(Event):
+    """The command's groups are in the folder, and no call has been made yet."""
 
-        With a launcher it is also pickled, and entered with `in_job` in each job's process.
-        """
+    folder: RunFolder
+
+
+@dataclass(frozen=True)
+class RunEnded(Event):
+    """The command has written its reports, whether it finished or was cut short."""
+
+    report: Report
 
 
 @dataclass(frozen=True)
@@ -47,39 +80,61 @@ class Outcome:
     """What cut the run short. The caller raises it, with its own words on how to resume."""
 
 
+def pay(
+    folder: RunFolder,
+    jobs: Sequence[Job],
+    sitting: Sitting,
+    attend: Attend,
+    work: Callable[[Interrupt], ReceiptsError | None],
+) -> Outcome:
+    """Every command that pays passes through here. `work` solves the jobs, and gives what cut them short."""
+    with folder.locks.working_on(job.id for job in jobs), _marked_as_running(folder):
+        write_sitting(folder, sitting)
+        _announce_hosts(jobs)
+        with (ledger := Ledger(folder)).locked():
+            for each in check_stored_calls(jobs, ledger.calls.values()):
+                ledger.correct("repriced", each.changes)
+        emit(RunStarted(folder))
+        with attend(interrupt := Interrupt()):
+            error = work(interrupt)
+        if isinstance(error, StorageError):
+            raise error
+        report = conclude(folder, error.exit_code if error else 0)
+    emit(RunEnded(report))
+    if isinstance(error, Interrupted):
+        return Outcome(report, Interrupted(f"{error} {dollars(report.spend_usd)} is spent, and kept."))
+    if isinstance(error, CapReached):
+        error = _explain_cap(jobs, report)
+    if error is not None:
+        error.args = (f"{error}{_reconcile_advice(report.run)}",)
+    return Outcome(report, error)
+
+
 def run_batch(batch: Batch, attend: Attend) -> Outcome:
     _warn_if_too_small(batch)
     folder, study = _register(batch), batch.experiments[0].study
-    with folder.locks.working_on(group.id for group in batch.groups), _marked_as_running(folder):
-        record_sitting(batch, folder)
-        _announce(batch)
-        review_and_reprice(batch.jobs, folder)
-        _announce_costly(batch, folder)
-        emit(RunStarted(folder))
-        with attend(interrupt := Interrupt()):
-            if batch.has_launcher:
-                from receipts_exp.experiment.launching import launch
 
-                error = launch(batch, folder, interrupt, attend)
-            else:
-                error = solve(batch.jobs, folder, interrupt, stop_early=study.stop_early)
-        if isinstance(error, StorageError):
-            raise error
+    def work(interrupt: Interrupt) -> ReceiptsError | None:
+        _announce_costly(batch, folder)
+        if batch.has_launcher:
+            error = launch(batch, folder, interrupt, attend)
+        else:
+            error = solve(batch.jobs, folder, interrupt, stop_early=study.stop_early)
         # For a study that stops early, the cap is one more upper limit, and reaching it is no error.
         is_at_limit = study.stop_early and isinstance(error, CapReached)
-        close_sitting(batch.groups, folder, study, is_whole=not error, has_ended=not error or is_at_limit)
-        error = None if is_at_limit else error
-        report = conclude(folder, error.exit_code if error else 0)
-    if study.stop_early and not error:
-        tell(_how_it_ended(batch, report))
-    emit(RunEnded(report))
-    if isinstance(error, Interrupted):
-        error = Interrupted(f"{error} {dollars(report.spend_usd)} is spent, and kept.")
-    elif isinstance(error, CapReached):
-        error = _explain_cap(batch, report)
-    if error is not None and not isinstance(error, Interrupted):
-        error.args = (f"{error}{reconcile_advice(report.run)}",)
-    return Outcome(report, error)
+        if not isinstance(error, StorageError):
+            close_sitting(batch.groups, folder, study, is_whole=not error, has_ended=not error or is_at_limit)
+        return None if is_at_limit else error
+
+    tell(
+        f"Running {counted(len(batch.jobs), 'group')} in {folder.path}, under a cap of {dollars(batch.cap)}."
+    )
+    arguments = ["-m"] * batch.multirun + list(published_arguments(batch.composer, batch.words))
+    sitting = replace(sitting_of(folder, batch.jobs, arguments), has_launcher=batch.has_launcher)
+    outcome = pay(folder, batch.jobs, sitting, attend, work)
+    if study.stop_early and not outcome.error:
+        tell(_how_it_ended(batch, outcome.report))
+    return outcome
 
 
 def _register(batch: Batch) -> RunFolder:
@@ -114,15 +169,13 @@ def _warn_if_too_small(batch: Batch) -> None:
     if ids - stored and len(stored | {job.id for job in batch.jobs}) > 1:
         history = History(batch.folder)
         left = max(batch.cap - history.committed_usd, 0)
-        if text := Reach(batch, forecast(batch.jobs, history, enough=2 * _LOOKED_AT), left).warning():
+        if text := Power(batch, forecast(batch.jobs, history, enough=2 * _LOOKED_AT), left).warning():
             warn(text)
 
 
-def _announce(batch: Batch) -> None:
+def _announce_hosts(jobs: Sequence[Job]) -> None:
     """Say who will receive the text, before any is sent."""
-    groups = counted(len(batch.jobs), "group")
-    tell(f"Running {groups} in {batch.output.output_dir}, under a cap of {dollars(batch.cap)}.")
-    used = (job.models[stage.role] for job in batch.jobs for stage in job.task.spec.stages)
+    used = (job.models[stage.role] for job in jobs for stage in job.task.spec.stages)
     hosts = dict.fromkeys(f"{m.host} ({m.name}{', on this machine' if m.is_local else ''})" for m in used)
     tell(
         f"The text goes to {' and '.join(hosts)}."
@@ -167,34 +220,30 @@ def _how_it_ended(batch: Batch, report: Report) -> str:
         limit, cure = f"number of {noun}s", count
     else:
         limit, cure = f"cap of {dollars(batch.cap)}", "`cap`"
-    if advice := _truncation_advice(batch, report):
+    if advice := _truncation_advice(batch.jobs, report):
         return f"The study reached its {limit}. {advice}"
     return (
         f"The study reached its {limit} before it was settled. Raise {cure} to go on: the test allows for it."
     )
 
 
-def _truncation_advice(batch: Batch, report: Report) -> str | None:
+def _truncation_advice(jobs: Sequence[Job], report: Report) -> str | None:
     """What to do in place of paying more, if every paid group has had all its calls truncated."""
-    ids = {job.id for job in batch.jobs}
+    ids = {job.id for job in jobs}
     paid = [each for each in report.groups if each.group.id in ids and each.calls.calls]
     if sum(each.calls.calls for each in paid) < _FEWEST_TRUNCATED or not all(
         each.always_truncated for each in paid
     ):
         return None
-    return f"More money is unlikely to help. {paid[0].always_truncated}"
+    return f"More money is unlikely to help. {next(always_truncated(paid[0]))}"
 
 
-def _explain_cap(batch: Batch, report: Report) -> CapReached:
-    if advice := _truncation_advice(batch, report):
+def _explain_cap(jobs: Sequence[Job], report: Report) -> CapReached:
+    history, cap = History(report.run.folder), jobs[0].policy.cap
+    if advice := _truncation_advice(jobs, report):
         return CapReached(
-            f"Stopped by the cap: {dollars(report.spend_usd)} of {dollars(batch.cap)} is spent. {advice}"
+            f"Stopped by the cap: {dollars(report.spend_usd)} of {dollars(cap)} is spent. {advice}"
         )
-    return cap_reached(batch.jobs, report.run.folder)
-
-
-def cap_reached(jobs: Sequence[Job], folder: RunFolder) -> CapReached:
-    history, cap = History(folder), jobs[0].policy.cap
     left = forecast(jobs, history, enough=_LOOKED_AT)
     spent, expected = history.committed_usd, sum(each.expected_usd for each in left)
     largest = max(each.largest_usd for each in left)
@@ -206,3 +255,93 @@ def cap_reached(jobs: Sequence[Job], folder: RunFolder) -> CapReached:
     )
     error.enough_cap = math.floor((spent + enough) * 100 + 1) / 100
     return error
+
+
+def sitting_of(folder: RunFolder, jobs: Sequence[Job], arguments: Iterable[str]) -> Sitting:
+    return Sitting(
+        process=folder.locks.process,
+        started=time.time(),
+        cap=jobs[0].policy.cap,
+        arguments=tuple(arguments),
+        samples={job.id: len(job.task.spec.samples) for job in jobs},
+        version=__version__,
+    )
+
+
+def published_arguments(composer: Composer, words: Sequence[str]) -> Iterator[str]:
+    for flag, folder in (("--config-dir", composer.config_dir), ("--config-path", composer.config_path)):
+        yield from (flag, MASK) if folder else ()
+    yield from ("--config-name", composer.name) if composer.name != "config" else ()
+    for word in words:
+        is_local = key_of(word).replace("/", ".").partition(".")[0] in _OF_THIS_MACHINE
+        if not is_local or key_of(word).startswith("hydra.sweeper"):
+            yield publishable(word, composer.keys.personal)
+
+
+def publishable(word: str, personal: Collection[str]) -> str:
+    """A KEY=VALUE word with no path, header, credential, email address or phone number in it."""
+    key, equals, value = decoded(word).partition("=")
+    is_mapping = value.lstrip().startswith("{")  # which may hold any of these under a key of its own
+    keys = [*key_of(key).split("."), *(re.findall(r"(\w+)\s*:", value) if is_mapping else ())]
+    if equals and any(each.endswith(_PRIVATE) for each in keys):
+        return f"{key}={MASK}"
+    value = scrub(value)
+    is_number = key_of(key) not in personal and not value.strip("0123456789.,-e")  # a seed is no phone number
+    return key + equals + (value if is_number or key.endswith(("url", "uri")) else redact(value))
+
+
+def _reconcile_advice(run: Run) -> str:
+    """A line to add to a stop's message. It is empty unless estimates are a large part of the spend."""
+    calls, path = run.journal.calls.values(), run.folder.path
+    estimates = [call.usd for call in calls if call.is_estimate]
+    usd, spend = math.fsum(estimates), math.fsum(call.usd for call in calls)
+    if not usd or usd < spend * LARGE_SHARE:
+        return ""
+    name = shlex.quote(path.name if path.parent == Path("runs") else str(path))
+    return (
+        f"\n{dollars(usd)} of the {dollars(spend)} spent is the worst case of "
+        f"{counted(len(estimates), 'call')} without usage. If the provider billed less, free the rest: "
+        f"receipts reconcile {name} --billed DOLLARS"
+    )
+
+
+def write_status(folder: RunFolder, status: str, **fields: object) -> None:
+    now = dt.datetime.now(dt.UTC).isoformat(timespec="seconds")
+    record = {
+        "name": folder.name,
+        "format_version": folder.format_version,
+        "status": status,
+        "updated": now,
+        **fields,
+    }
+    folder.locks.check_in_place()
+    replace_file(folder.path / "run_status.json", json.dumps(record, indent=2) + "\n")
+    if status != "running":
+        end_sitting(folder, status)
+
+
+def conclude(folder: RunFolder, exit_code: int) -> Report:
+    """Tidy the results, and write the status and the reports anew."""
+    with folder.locks.folder():
+        folder.results.tidy(folder.groups())
+    report = build_report(read_run(folder))
+    groups = [
+        {"id": each.group.id, "label": each.group.label, **each.data.counts()} for each in report.groups
+    ]
+    write_status(folder, STATES[exit_code], exit_code=exit_code, spend_usd=report.spend_usd, groups=groups)
+    write_reports(report)
+    return report
+
+
+def write_reports(report: Report) -> None:
+    folder = report.run.folder
+    more = Text(
+        "For a page with charts and every sample, run in this folder: receipts report . "
+        "--format html > report.html"
+    )
+    replace_file(folder.path / "report.md", to_markdown([*report_page(report, "tables"), more]))
+    rollups = rollup_pages(report)
+    for task, page in rollups.items():
+        replace_file(folder.path / "_rollup" / task / "report.md", to_markdown(page))
+    for task in {data.group.task.name for data in report.run.dropped} - rollups.keys():
+        (folder.path / "_rollup" / task / "report.md").unlink(missing_ok=True)

@@ -1,27 +1,32 @@
-"""From one job's composed values to checked settings, and on to a group that can run."""
+"""From one job's composed values to checked settings, on to a group that can run, and to what is stored."""
 
+import contextlib
+import json
+import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from platformdirs import user_cache_path
 from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveFloat, ValidationError
 
-from receipts_exp.analysis.formats import short_setting
 from receipts_exp.config.composer import Composed
 from receipts_exp.config.overrides import decoded, key_of
-from receipts_exp.config.presets import model_preset
+from receipts_exp.config.presets import PACKAGE, model_preset, task_keys
 from receipts_exp.conversation.redaction import redact
 from receipts_exp.errors import InputError
 from receipts_exp.llm.named_model import NamedModel, named_model
 from receipts_exp.llm.settings import ModelSettings
-from receipts_exp.runner.job import Job
-from receipts_exp.runner.settings import Policy
-from receipts_exp.secrets import mask_fields
+from receipts_exp.reports.formats import short_setting
+from receipts_exp.runner.job import Job, Policy
+from receipts_exp.secrets import mask_fields, scrub
 from receipts_exp.settings import Settings, build, explain
 from receipts_exp.store.records import Group
 from receipts_exp.task import Setup, TaskSettings
+from receipts_exp.version import __version__
 
 M = TypeVar("M", bound=BaseModel)
 Folder = Annotated[Path, AfterValidator(Path.expanduser)]
@@ -72,6 +77,7 @@ class _TaskChoice(Settings):
     implies: dict[str, str] = Field(default_factory=dict)
     temperature: float | None = None
     earlier_defaults: tuple[tuple[str, ...], ...] = ()
+    earlier_values: dict[str, bool] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -169,3 +175,46 @@ def validated(shape: type[M], values: object, key: str = "") -> M:
         return shape.model_validate(values)
     except ValidationError as error:
         raise InputError(explain(error, key)) from error
+
+
+def stored_config(values: Mapping[str, Any], choices: Mapping[str, str | None]) -> dict[str, Any]:
+    """The settings to store, with no secret, email address or phone number in them."""
+    chosen = {group: option for group, option in choices.items() if option and not group.startswith("hydra")}
+    personal = {*task_keys().personal, *values.get("task", {}).get("personal", ())}
+    return {
+        **_cleaned(masked(values), "", personal),
+        "choices": chosen,
+        "package_version": __version__,
+        "git_commit": _commit(),
+    }
+
+
+def _cleaned(value: Any, key: str, personal: set[str]) -> Any:
+    if key in personal or key.endswith(".path"):
+        return _redacted(value)
+    if isinstance(value, dict):
+        return {name: _cleaned(each, f"{key}.{name}".lstrip("."), personal) for name, each in value.items()}
+    return scrub(value) if key.endswith(("url", "uri")) and isinstance(value, str) else value
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_redacted(key): _redacted(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_redacted, value))
+    return None if value is None else redact(str(value))
+
+
+@cache
+def _commit() -> str | None:
+    """The commit of the checkout that the package runs from, or that pip installed it from."""
+    if (PACKAGE.parent / ".git").exists():
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            describe = "git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"
+            return subprocess.check_output(
+                describe, cwd=PACKAGE, text=True, stderr=subprocess.DEVNULL
+            ).strip()
+    with contextlib.suppress(metadata.PackageNotFoundError, KeyError):
+        origin = json.loads(metadata.distribution("receipts-exp").read_text("direct_url.json") or "{}")
+        return str(origin["vcs_info"]["commit_id"])
+    return None

@@ -1,23 +1,22 @@
-"""One streamed chat completion over HTTP."""
+"""One streamed call over HTTP: its events, its timeouts, and whether it ever left this machine."""
 
 import asyncio
+import contextlib
+import errno
 import json
 import uuid
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, cast
 
 import httpx
 
-from receipts_exp.errors import EndpointError
+from receipts_exp.errors import EndpointError, system_cure
 from receipts_exp.llm import faults
-from receipts_exp.llm.awake import only_while_awake
-from receipts_exp.llm.faults import Fault
+from receipts_exp.llm.faults import Fault, quote
 from receipts_exp.llm.protocols import protocol_of
 from receipts_exp.llm.reply import Reply, ReplyReader
 from receipts_exp.llm.settings import ModelSettings, Timeouts
-from receipts_exp.llm.sse import EventReader
-from receipts_exp.llm.unsent import Departure, never_sent
 from receipts_exp.task import Request
 from receipts_exp.version import __version__
 
@@ -26,9 +25,9 @@ CHARACTERS_PER_BUDGET_TOKEN = 32
 SMALLEST_CUT = 65_536
 USAGE_WAIT = 20.0
 """Seconds to wait for the usage once a reply has finished."""
-
 Send = Callable[[Callable[[int], None]], Awaitable[Reply]]
 """Sends one prepared call. Its argument hears how many characters have come so far."""
+_BOM = b"\xef\xbb\xbf"
 
 
 class Client:
@@ -198,3 +197,100 @@ async def _head(response: httpx.Response) -> bytes:
 
 def _words(error: Exception) -> str:
     return faults.quote(str(error) or type(error).__name__)
+
+
+class EventReader:
+    """Gives each event's data. Lines end at CR, LF or CRLF only, never at U+2028 inside JSON."""
+
+    def __init__(self) -> None:
+        self._line: list[bytes] = []
+        self._data: list[bytes] = []
+        self._after_cr = False
+        self.held = 0
+        """About how many bytes have come since the last whole event."""
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        if not chunk:
+            return []
+        self.held += len(chunk)
+        if self._after_cr:
+            chunk = chunk.removeprefix(b"\n")
+        self._after_cr = chunk.endswith(b"\r")
+        if b"\r" in chunk:
+            chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        *lines, rest = chunk.split(b"\n")
+        if lines and self._line:
+            lines[0] = b"".join([*self._line, lines[0]])
+            self._line = []
+        if rest:
+            self._line.append(rest)
+
+        events = []
+        for line in lines:
+            if not line:
+                if self._data:
+                    events.append(b"\n".join(self._data))
+                self._data, self.held = [], len(rest)
+            elif (field := line.removeprefix(_BOM)).startswith(b"data:"):
+                self._data.append(field[5:].removeprefix(b" "))
+        return events
+
+    def close(self) -> list[bytes]:
+        """The last event, if the stream ended without a blank line."""
+        return self.feed(b"\n\n\n")
+
+
+@contextlib.asynccontextmanager
+async def only_while_awake(*timeouts: asyncio.Timeout, shortest: float) -> AsyncIterator[None]:
+    """Put the timeouts off by any time that the process was suspended, as by Ctrl-Z.
+
+    Otherwise they would expire as it wakes, before it reads the reply that has come meanwhile.
+    `shortest` is the seconds of the shortest of them.
+    """
+    loop, period = asyncio.get_running_loop(), min(shortest / 10, 1)
+    timer: asyncio.TimerHandle
+
+    def tick(due: float) -> None:
+        nonlocal timer
+        now = loop.time()
+        for timeout in timeouts:  # of timers that are overdue together, the earlier runs first
+            if (when := timeout.when()) is not None and not timeout.expired() and now - due > period:
+                timeout.reschedule(when + now - due)
+        timer = loop.call_at(now + period, tick, now + period)
+
+    timer = loop.call_later(period, tick, loop.time() + period)
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+class Departure:
+    """Learns from httpx's `trace` extension whether a request's body has begun to leave."""
+
+    def __init__(self, request: httpx.Request) -> None:
+        self.has_begun = False
+        request.extensions["trace"] = self._hear
+
+    async def _hear(self, event: str, details: object) -> None:
+        self.has_begun |= event.endswith("send_request_body.started")
+
+
+def never_sent(error: BaseException) -> Fault:
+    for cause in _causes(error):
+        if isinstance(cause, OSError) and cause.errno in (errno.EMFILE, errno.ENFILE):
+            return Fault("refused", f"No connection: {cause.strerror}.\n{system_cure(cause)}", free=True)
+    words = quote(str(error) or type(error).__name__)
+    if isinstance(error, httpx.LocalProtocolError):
+        cure = "Check the model's `session_header` and `headers`."
+        return Fault("refused", f"The request cannot be sent: {words}\n{cure}", free=True)
+    return Fault("unreachable", f"No connection: {words}", free=True)
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    yield error
+    inner = (
+        error.exceptions if isinstance(error, BaseExceptionGroup) else [error.__cause__ or error.__context__]
+    )
+    for cause in filter(None, inner):
+        yield from _causes(cause)

@@ -1,19 +1,35 @@
-"""Put a reply together from the events of a stream."""
+"""Put a reply together from the events of a stream, tell whether it is whole, and find the answer in it."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from receipts_exp.inert import whole_characters
 from receipts_exp.llm import faults
 from receipts_exp.llm.faults import Fault
-from receipts_exp.llm.finish import is_declined
-from receipts_exp.llm.price import Usage
+from receipts_exp.price import Usage
+from receipts_exp.safe_text import whole_characters
 from receipts_exp.secrets import mask
-from receipts_exp.tools import ToolCall, write_calls
+from receipts_exp.task import Rejected, ToolCall, read_calls, write_calls
 
 _read_json = json.JSONDecoder().raw_decode  # `decode` takes half as long again, and this runs for each token
+_WHOLE = {"stop", "end_turn", "stop_sequence", "eos", "eos_token", "tool_calls", "tool_use", "function_call"}
+_BUDGET_USED = {"length", "max_tokens"}
+_WINDOW_FULL = {"model_length", "model_context_window_exceeded"}
+_DECLINED = ("content_filter", "refusal")  # Gemini adds a cause: `content_filter: RECITATION`
+_TRIES = 200  # bounds the work on a reply that is all braces
+_OPENING = re.compile(r'\{\s*"')
+_REASONING_TAGS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<thought>": "</thought>",
+    "<seed:think>": "</seed:think>",
+    "[THINK]": "[/THINK]",
+    "◁think▷": "◁/think▷",
+    "<|channel>thought": "<channel|>",
+    "<|channel|>analysis": "<|channel|>final<|message|>",
+}
 
 
 @dataclass(frozen=True)
@@ -129,3 +145,57 @@ class ReplyReader(ABC):
 def _join(pieces: list[str]) -> str:
     # The halves of an escaped emoji can come in two events, and so can an echoed token.
     return mask(whole_characters("".join(pieces)))
+
+
+def is_declined(reason: str | None) -> bool:
+    return (reason or "").lower().startswith(_DECLINED)
+
+
+def why_not_whole(reason: str | None, budget: int) -> Rejected | None:
+    word = (reason or "").lower()
+    if word in _WHOLE:
+        return None
+    if word in _BUDGET_USED:
+        return Rejected("truncated", f"The reply was cut short by its budget of {budget:,} tokens.")
+    if word in _WINDOW_FULL:
+        return Rejected("truncated", "The reply was cut short by the end of the model's window.")
+    return Rejected("unfinished", f"The endpoint ended the reply with `{reason}`, so it may not be whole.")
+
+
+def plain_answer(text: str) -> str:
+    """The text after inline reasoning, whose opening tag may be missing."""
+    text = text.strip()
+    for opening, closing in _REASONING_TAGS.items():
+        if text.startswith(opening):
+            return text.partition(closing)[2].strip()
+    for opening, closing in _REASONING_TAGS.items():
+        before, closed, rest = text.partition(closing)
+        # A pair of tags that opens in mid-answer is the answer's own markup, unless it is `<think>`.
+        if closed and (opening == "<think>" or opening not in before) and not read_calls(text):
+            return rest.strip()
+    return text
+
+
+def json_answer(text: str) -> str:
+    """The last whole JSON object after any reasoning; if there is none, the text, for `parse` to refuse."""
+    bare = re.sub(r"\A```\w*|```\Z", "", text.strip()).strip()
+    if _object_end(bare, 0) == len(bare):  # then a `</think>` in it is part of a string
+        return bare
+    text = found = plain_answer(text)
+    position = 0
+    for _ in range(_TRIES):
+        opening = _OPENING.search(text, position)
+        if opening is None:
+            break
+        end = _object_end(text, opening.start())
+        if end is not None:
+            found = text[opening.start() : end]
+        position = end or opening.end()
+    return found
+
+
+def _object_end(text: str, start: int) -> int | None:
+    try:
+        return json.JSONDecoder().raw_decode(text, start)[1]
+    except (ValueError, RecursionError):
+        return None

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, field_validator, model_validator
 
 from receipts_exp import secrets
-from receipts_exp.llm.price import Price
+from receipts_exp.price import Price
 from receipts_exp.settings import Settings
 
 # `extra_body` may not set these: each has a key of its own, or could raise the bill past the reservation.

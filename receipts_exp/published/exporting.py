@@ -1,28 +1,206 @@
-"""Write a run of Poems in the published layout, with a dataset card."""
+"""Write a run of Poems in the published layout, with a card. An edited card is never replaced."""
 
+import csv
+import datetime as dt
+import hashlib
+import io
+import json
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from pydantic.alias_generators import to_camel
 
 from receipts_exp.analysis.report import build_report
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.errors import InputError
 from receipts_exp.events import warn
-from receipts_exp.published.card import card_text
-from receipts_exp.published.destination import write_export
-from receipts_exp.published.failures import poem_calls
-from receipts_exp.published.reading import SETTINGS, Exported
-from receipts_exp.published.traces import Attempt, Error, Usage
-from receipts_exp.published.writing import Made, Outgoing, layout
+from receipts_exp.published.card import card_text, poem_calls
+from receipts_exp.published.traces import (
+    SETTINGS,
+    SETTINGS_FILE,
+    Attempt,
+    Error,
+    Exported,
+    ExportedFolder,
+    Trace,
+    TraceLine,
+    TracePoem,
+    Usage,
+)
+from receipts_exp.safe_text import spreadsheet_safe
+from receipts_exp.store.files import replace_file, writing
 from receipts_exp.store.records import Call, Row
 from receipts_exp.store.run import Run
-from receipts_exp.tasks.poems.scoring import without_text
+from receipts_exp.task import Result
+from receipts_exp.tasks.poems.task import without_text
 
+FOUR = ("verification_rate", "timeline_coverage", "sender_balance", "note_callbacks")
 _SHIPPED = ("gallery", "sample")
 _REASONS = {"refusal": "invalid-response", "killed": "network", "in-flight": "network", "oversize": "network"}
 """The published format's nearest word for outcomes that it lacks."""
+CARD = "README.md"
+_MANIFEST = ".exported-files"
+"""A path on each line. A card's is followed by a tab and the digest of the card as it was written."""
+
+
+@dataclass(frozen=True)
+class Made:
+    """A Poem and the calls that went into it."""
+
+    index: int
+    result: Result
+    attempts: list[Attempt]
+    started: float | None
+    seconds: float
+    answer: str | None
+    """The last raw reply, if it may be shown."""
+
+
+@dataclass(frozen=True)
+class Outgoing:
+    condition: str
+    facts: Mapping[str, Any]
+    exported: Exported
+    poems: Sequence[Made]
+    held_back: Collection[str] = ()
+    """Finished Poems that enter no mean, because a stop left earlier ones half done."""
+
+
+def layout(groups: Sequence[Outgoing]) -> Iterator[tuple[str, str]]:
+    """Each file's path and text, for groups of different conditions."""
+    rows = []
+    for group in groups:
+        for made in group.poems:
+            trace = _trace(group, made)
+            fields = trace.model_dump(mode="json", by_alias=True, exclude_none=True)
+            fields["answer"] = trace.answer
+            for line in fields.get("poem", {}).get("lines", ()):
+                line.setdefault("note", None)
+            yield f"traces/{group.condition}-{made.index:02d}.json", _json(fields)
+            rows.append(json.dumps(_row(trace, made.result)) + "\n")
+    yield "poems.jsonl", "".join(rows)
+    figures = [_figures(group) for group in groups]
+    yield "metrics.json", _json({"groups": figures})
+    yield "metrics.csv", _csv(figures)
+    yield SETTINGS_FILE, _json(ExportedFolder(groups={g.condition: g.exported for g in groups}).model_dump())
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
+def _trace(group: Outgoing, made: Made) -> Trace:
+    result, facts, answer, poem = made.result, group.facts, made.answer, None
+    if result.status == "completed":
+        poem = TracePoem(verified=result.detail["verified"], lines=list(map(_line, result.detail["lines"])))
+        if answer is None and made.attempts:  # an answer that scores the same, made from the figures
+            picks = [{"id": x.snippet_id, "note": x.note or "", "callbacks": x.callbacks} for x in poem.lines]
+            picks += [
+                {"id": unknown, "note": "", "callbacks": []} for unknown in result.detail["unknown_ids"]
+            ]
+            answer = json.dumps({"lines": picks})
+    return Trace(
+        condition=group.condition,
+        index=made.index,
+        occasion=result.facets.get("occasion") or facts["occasions"][made.index % len(facts["occasions"])],
+        giver=facts["giver"],
+        recipient=facts["recipient"],
+        started_at=dt.datetime.fromtimestamp(round(made.started, 3), dt.UTC) if made.started else None,
+        messages_read=facts["messages_read"],
+        snippets_read=facts["snippets_read"],
+        seconds=made.seconds,
+        cost_usd=sum(attempt.cost_usd for attempt in made.attempts),
+        status="ok" if poem else "failed" if result.status == "failed" else "pending",
+        attempts=made.attempts,
+        answer=answer,
+        poem=poem,
+        error=Error(reason=result.reason or "", message=result.message or "")
+        if result.status == "failed"
+        else None,
+    )
+
+
+def _line(line: Mapping[str, Any]) -> TraceLine:
+    date = dt.date.fromisoformat(line["date"])
+    label = f"{'c. ' if line['approximate'] else ''}{date.day} {date:%B} {date.year}"
+    callbacks = [callback["snippet_id"] for callback in line["callbacks"]]
+    return TraceLine.model_validate({**line, "date_label": label, "callbacks": callbacks})
+
+
+def _row(trace: Trace, result: Result) -> dict[str, Any]:
+    lines = trace.poem.lines if trace.poem else []
+    used = [attempt.usage for attempt in trace.attempts if attempt.usage]
+    kinds = "prompt_tokens", "completion_tokens", "reasoning_tokens"
+    return {
+        **trace.model_dump(include={"condition", "index", "occasion", "giver", "recipient", "status"}),
+        "error": trace.error and trace.error.reason,
+        "verified": bool(trace.poem and trace.poem.verified),
+        "n_lines": len(lines),
+        "messages_read": trace.messages_read,
+        "snippets_read": trace.snippets_read,
+        "beam_calls": len(trace.attempts),
+        "seconds": trace.seconds,
+        "cost_usd": trace.cost_usd,
+        **{kind: sum(getattr(usage, kind) or 0 for usage in used) for kind in kinds},
+        "finish_reason": trace.attempts[-1].finish_reason if trace.attempts else None,
+        **{name: result.metrics.get(name) for name in FOUR[1:]},
+        "lines": [
+            line.model_dump(exclude={"approximate", "date_label", *([] if line.invented else ["invented"])})
+            for line in lines
+        ],
+    }
+
+
+def _figures(group: Outgoing) -> dict[str, Any]:
+    finished = [made for made in group.poems if made.result.status != "pending"]
+    scored = [made.result for made in finished if str(made.index) not in group.held_back]
+    completed = [result for result in scored if result.status == "completed"]
+
+    def mean(results: Sequence[Result], name: str) -> float | None:
+        return fmean(result.metrics[name] or 0 for result in results) if results else None
+
+    return {
+        "condition": group.condition,
+        "attempted": len(scored),
+        "completed": len(completed),
+        "failed": len(scored) - len(completed),
+        **{to_camel(name): mean(scored, name) for name in FOUR},
+        "completedOnly": {to_camel(name): mean(completed, name) for name in FOUR},
+        "meanLines": mean(completed, "lines"),
+        "costUsd": sum(attempt.cost_usd for made in group.poems for attempt in made.attempts),
+    }
+
+
+def _csv(figures: Sequence[Mapping[str, Any]]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(
+        [
+            "group",
+            "poems",
+            "completed",
+            *FOUR,
+            *(f"completed_only_{n}" for n in FOUR),
+            "mean_lines",
+            "cost_usd",
+        ]
+    )
+    for group in figures:
+        numbers = [side[to_camel(name)] for side in (group, group["completedOnly"]) for name in FOUR]
+        cells = (
+            "" if value is None else f"{value:.4f}"
+            for value in (*numbers, group["meanLines"], group["costUsd"])
+        )
+        writer.writerow(
+            [spreadsheet_safe(group["condition"]), group["attempted"], group["completed"], *cells]
+        )
+    return text.getvalue()
 
 
 def export_poems(run: Run, folder: Path, *, no_text: bool = False, against: Run | None = None) -> None:
@@ -102,8 +280,8 @@ def _made(run: Run, summary: Summary, row: Row, no_text: bool) -> Made:
     answered = [call for call in calls if call.settle and call.settle.outcome == "ok"] or calls
     answer = run.journal.reply(answered[-1])[0] if answered and not no_text else None
     started = calls[0].reserve.at if calls else None
-    seconds = round((calls[-1].settle or calls[-1].reserve).at - calls[0].reserve.at, 3) if calls else 0
-    attempts = [_attempt(run, call, no_text) for call in calls]
+    seconds = round(calls[-1].ended_at - calls[0].reserve.at, 3) if calls else 0
+    attempts = [_attempt(call, no_text) for call in calls]
     return Made(int(row.sample), result, attempts, started, max(seconds, 0), answer or None)
 
 
@@ -112,8 +290,8 @@ def _figures_only(reason: str | None, message: str | None) -> str | None:
     return message if message is None or reason == "wrong-size" else "(left out)"
 
 
-def _attempt(run: Run, call: Call, no_text: bool) -> Attempt:
-    outcome, settle = run.outcome(call), call.settle
+def _attempt(call: Call, no_text: bool) -> Attempt:
+    outcome, settle = call.outcome, call.settle
     message = (settle and settle.error) or outcome
     message = _figures_only(outcome, message) or "" if no_text else message
     error = None if outcome == "ok" else Error(reason=_REASONS.get(outcome, outcome), message=message)
@@ -131,6 +309,51 @@ def _attempt(run: Run, call: Call, no_text: bool) -> Attempt:
         finish_reason=settle.finish_reason,
         error=error,
         redo_round=redo_round,
-        uses_attempt=None if settle.uses_attempt else False,
+        uses_attempt=None if call.attempt else False,
         prompt_cut_from=call.reserve.prompt_estimate if settle.prompt_cut else None,
     )
+
+
+def write_export(folder: Path, files: Mapping[str, str], card: str) -> None:
+    new_digest = _digest(card.encode(errors="replace"))
+    with writing(folder):
+        earlier = _earlier_export(folder)
+        unedited = {name for name, digest in earlier.items() if _holds(folder / name, digest)}
+        name = _card_name(folder, unedited, new_digest)
+        for old in {*unedited, *(old for old in earlier if not old.endswith(".md"))}:
+            # Traces of the earlier export would mix with these. The manifest may be a stranger's.
+            if (path := folder / old).is_file() and path.resolve().is_relative_to(folder.resolve()):
+                path.unlink()
+    listed = [*files, f"{name}\t{new_digest}"]
+    replace_file(folder / _MANIFEST, "".join(f"{line}\n" for line in listed))
+    for new, text in {**files, name: card}.items():
+        replace_file(folder / new, text)
+    if name != CARD:
+        warn(
+            f"{folder / CARD} may have been edited, so it is kept, and its figures may be out of date. "
+            f"The new card is {folder / name}. To put it in its place, delete {CARD} and export again."
+        )
+
+
+def _earlier_export(folder: Path) -> dict[str, str]:
+    """Its paths, each with its digest if it has one."""
+    if (folder / _MANIFEST).is_file():
+        lines = (folder / _MANIFEST).read_text("utf-8", errors="replace").splitlines()
+        return {name: digest for name, _, digest in (line.partition("\t") for line in lines)}
+    if folder.exists() and (not folder.is_dir() or any(folder.glob("[!.]*"))):
+        raise InputError(f"{folder} is not empty, and is no earlier export. Choose a new folder.")
+    return {}
+
+
+def _card_name(folder: Path, unedited: set[str], digest: str) -> str:
+    """The first of README.md, README.new.md, README.new2.md… where nothing of the user's would be lost."""
+    names = (CARD if n == 0 else f"README.new{n if n > 1 else ''}.md" for n in count())
+    return next(n for n in names if n in unedited or not (folder / n).exists() or _holds(folder / n, digest))
+
+
+def _holds(path: Path, digest: str) -> bool:
+    return bool(digest) and path.is_file() and _digest(path.read_bytes()) == digest
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()  # git may have changed the line ends

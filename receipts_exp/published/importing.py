@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,23 +13,22 @@ from receipts_exp.config.composer import Composer
 from receipts_exp.config.overrides import for_hydra, key_of
 from receipts_exp.errors import InputError
 from receipts_exp.events import tell, warn
-from receipts_exp.experiment.outputs import conclude
-from receipts_exp.experiment.provenance import stored_config
-from receipts_exp.experiment.settings import Experiment, check
+from receipts_exp.experiment.running import conclude
+from receipts_exp.experiment.settings import Experiment, check, stored_config
 from receipts_exp.fingerprint import fingerprint
-from receipts_exp.llm.answer import json_answer
+from receipts_exp.llm.reply import json_answer
+from receipts_exp.llm.settings import ModelSettings
 from receipts_exp.published import CREDIT
-from receipts_exp.published.imported_calls import IMPORTED, journal_lines
-from receipts_exp.published.reading import SETTINGS, TraceGroup, read_traces, score_trace
-from receipts_exp.store import results
+from receipts_exp.published.traces import IMPORTED, SETTINGS, Trace, TraceGroup, read_traces, score_trace
+from receipts_exp.store import journal, results
 from receipts_exp.store.files import replace_file, writing
 from receipts_exp.store.folder import MARKER, RunFolder
-from receipts_exp.store.records import Group, Row
+from receipts_exp.store.records import Group, Reserve, Row, Settle
 from receipts_exp.store.run import read_run
+from receipts_exp.task import Result
 from receipts_exp.tasks.poems.conditions import Baseline
-from receipts_exp.tasks.poems.opening import group_spec
-from receipts_exp.tasks.poems.scoring import without_text
-from receipts_exp.tasks.poems.settings import PoemSettings
+from receipts_exp.tasks.poems.settings import PoemSettings, group_spec
+from receipts_exp.tasks.poems.task import without_text
 
 _OF_THE_DATA = ("conversation", "share")  # known for any trace, since it could not be scored otherwise
 _NOT_IN_ID: dict[str, Any] = {
@@ -188,3 +187,54 @@ def _known_traits(experiment: Experiment, given: set[str], paid: bool) -> dict[s
         if given & {"model", "model.name" if key == "model" else f"model.{key}"}:
             traits[key] = value
     return traits
+
+
+def journal_lines(
+    group: str, step: str, trace: Trace, result: Result, model: ModelSettings, named: bool, no_text: bool
+) -> Iterator[bytes]:
+    """A reservation and a settlement for each attempt. `named` is whether the user named the model."""
+    at = trace.started_at.timestamp() if trace.started_at else 0.0
+    for number, attempt in enumerate(trace.attempts, 1):
+        call, usage, last = fingerprint({step: number}), attempt.usage, number == len(trace.attempts)
+        input_rate, output_rate = model.price.rates(usage.prompt_tokens if usage else 0)
+        yield journal.encode(
+            Reserve(
+                call=call,
+                group=group,
+                sample=str(trace.index),
+                stage="poem",
+                step=step,
+                attempt=number,
+                round=attempt.redo_round or 0,
+                request="imported",
+                prefix=group,
+                model=model.name if named else "not recorded",
+                prompt_estimate=attempt.prompt_cut_from or 0,
+                prompt_most=0,
+                prompt_bound=0,
+                budget=model.budget,
+                input_rate=input_rate,
+                output_rate=output_rate,
+                usd=attempt.cost_usd,
+                process=IMPORTED,
+                at=round(at, 3),
+            )
+        )
+        at += attempt.seconds
+        reason, message = (attempt.error.reason, attempt.error.message) if attempt.error else (None, None)
+        if last and reason is None:  # scoring it anew may have rejected it
+            reason, message = result.reason if result.status == "failed" else None, result.message
+        settle = Settle(
+            call=call,
+            outcome=reason or "ok",
+            error=message,
+            uses_attempt=attempt.uses_attempt is not False,
+            usd=attempt.cost_usd,
+            cost_kind="estimate" if attempt.cost_kind == "estimate" else "usage" if usage else "free",
+            **(usage.model_dump() if usage else {}),
+            prompt_cut=attempt.prompt_cut_from is not None,
+            finish_reason=attempt.finish_reason,
+            seconds=attempt.seconds,
+            at=round(at, 3),
+        )
+        yield journal.encode(settle, trace.answer or "" if last and not no_text else "")

@@ -1,28 +1,70 @@
-"""Have a judge review a run: check, say what it will cost, ask, and write the reports anew."""
+"""Have a judge review a run. The review is an ordinary task, so it gets the cap, the journal and resuming."""
 
+import json
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
-from receipts_exp.analysis.formats import counted, dollars
-from receipts_exp.analysis.records import sample_records
-from receipts_exp.analysis.report import build_report
-from receipts_exp.errors import CapReached, InputError, StorageError
+from receipts_exp.analysis.samples import sample_records
+from receipts_exp.errors import InputError
 from receipts_exp.events import emit, tell, warn
-from receipts_exp.experiment.outputs import write_reports
-from receipts_exp.experiment.running import Attend, Outcome, cap_reached
-from receipts_exp.experiment.solving import Interrupt, solve
-from receipts_exp.review.controls import controls_for
-from receipts_exp.review.grading import Grading, grading
-from receipts_exp.review.pairs import pairs_of
+from receipts_exp.experiment.planning import corrected_spend
+from receipts_exp.experiment.running import Outcome, pay, published_arguments, sitting_of
+from receipts_exp.experiment.solving import Attend, solve
+from receipts_exp.fingerprint import digest
+from receipts_exp.grading.judge import Rubric, read_grade
+from receipts_exp.prompting import fill, strict_object
+from receipts_exp.reports.formats import counted, dollars
+from receipts_exp.review.rating import pairs_of
 from receipts_exp.review.settings import JudgeSettings
-from receipts_exp.review.subjects import Subject, poem_values, subjects_of
+from receipts_exp.review.subjects import Subject, controls_for, poem_values, subjects_of
 from receipts_exp.runner.forecast import forecast
 from receipts_exp.runner.job import Job
 from receipts_exp.runner.ledger import History, Ledger
-from receipts_exp.store.reviews import Review, SampleId, save_review
-from receipts_exp.store.run import GroupData, Run, read_run
+from receipts_exp.store.reviews import Item, Review, SampleId, save_review
+from receipts_exp.store.run import GroupData, Run
+from receipts_exp.task import Ask, GroupSpec, Request, Result, Stage, TaskInfo
 from receipts_exp.tokens import count_tokens
+
+STAGE = Stage("review", "judge", {})
+"""It needs no parts, because a sample's id is a hash of its whole request."""
+
+
+@dataclass(frozen=True)
+class Grading:
+    spec: GroupSpec
+    rubric: Rubric
+    requests: Mapping[str, Request]
+    items: tuple[Item, ...]
+    info = TaskInfo("review", "grade", ())
+
+    def samples(self) -> Iterator[tuple[str, Request]]:
+        return ((key, self.requests[key]) for key in self.spec.samples)
+
+    async def solve(self, sample: Request, model: Ask) -> Result:
+        grade, reason = await model.ask(sample, partial(read_grade, list(self.rubric.grades)))
+        return Result("completed", detail={"grade": grade, "reason": reason})
+
+
+def grading(rubric: Rubric, subjects: Sequence[Subject], pair: Sequence[str] = ()) -> Grading:
+    longest = {"maxLength": rubric.longest_reason} if rubric.longest_reason else {}
+    schema = strict_object(
+        reason={"type": "string", **longest}, grade={"type": "string", "enum": list(rubric.grades)}
+    )
+    answer = fill(rubric.answer, "rubric.answer", {"grades": list(rubric.grades)})
+    requests, items = {}, []
+    for subject in subjects:
+        prompt = f"{fill(rubric.prompt, 'rubric.prompt', subject.values)}\n\n{answer}"
+        key = digest(prompt + json.dumps(schema))[:16]
+        requests[key] = Request(STAGE, prompt, schema=schema)
+        items.append(Item(key, subject.samples, subject.part, subject.control))
+    # Controls go first, so that a run that the cap stops has still measured its judge.
+    order = dict.fromkeys(item.key for item in sorted(items, key=lambda item: not item.control))
+    parts = {"rubric": rubric.model_dump(mode="json"), "pair": list(pair)}
+    return Grading(
+        GroupSpec({"rubric": rubric.metric}, parts, list(order), [STAGE]), rubric, requests, tuple(items)
+    )
 
 
 @dataclass(frozen=True)
@@ -32,6 +74,7 @@ class Prepared:
     run: Run
     job: Job
     review: Review
+    settings: JudgeSettings
 
 
 def prepare_grades(run: Run, settings: JudgeSettings) -> Prepared:
@@ -61,18 +104,12 @@ def prepare_choices(run: Run, a: GroupData, b: GroupData, settings: JudgeSetting
 
 
 def ask_judge(prepared: Prepared, attend: Attend) -> Outcome:
-    folder, model = prepared.run.folder, prepared.job.models["judge"]
+    folder, jobs, settings = prepared.run.folder, [prepared.job], prepared.settings
     Ledger(folder).check_against(folder.results.read(), warn)
-    tell(f"The text goes to {model.host} ({model.name}{', on this machine' if model.is_local else ''}).")
     for_grades = save_review(folder, prepared.review)
-    with attend(interrupt := Interrupt()):
-        error = solve([prepared.job], for_grades, interrupt)
-    if isinstance(error, StorageError):
-        raise error
-    if isinstance(error, CapReached):
-        error = cap_reached([prepared.job], folder)
-    write_reports(report := build_report(read_run(folder)))
-    return Outcome(report, error)
+    sitting = sitting_of(folder, jobs, published_arguments(settings.composer, settings.overrides))
+    command = "rate" if prepared.review.pair else "judge"
+    return pay(folder, jobs, replace(sitting, command=command), attend, partial(solve, jobs, for_grades))
 
 
 def _prepared(run: Run, settings: JudgeSettings, task: Grading, pair: Sequence[str] = ()) -> Prepared:
@@ -88,12 +125,13 @@ def _prepared(run: Run, settings: JudgeSettings, task: Grading, pair: Sequence[s
         )
     job, history = Job(task, {"judge": model}, settings.policy), History(run.folder)
     (left,) = forecast([job], history)
+    spent = corrected_spend([job], history)
     controls = sum(item.control is not None for item in task.items)
     tell(
         f"The judge has {counted(len(task.items) - controls, 'question')} and "
         f"{counted(controls, 'control')}. Left to pay for: {counted(left.calls_left, 'call')}, about "
         f"{dollars(left.expected_usd)} and at worst {dollars(left.worst_usd)}. The run has spent "
-        f"{dollars(history.committed_usd)} of its cap of {dollars(settings.policy.cap)}."
+        f"{dollars(spent)} of its cap of {dollars(settings.policy.cap)}."
     )
     review = Review(
         id=job.id,
@@ -107,4 +145,4 @@ def _prepared(run: Run, settings: JudgeSettings, task: Grading, pair: Sequence[s
         at=time.time(),
         items=task.items,
     )
-    return Prepared(run, job, review)
+    return Prepared(run, job, review, settings)

@@ -11,19 +11,19 @@ from typing import Annotated, Any
 from jinja2 import Environment, StrictUndefined
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from receipts_exp.analysis.formats import counted
 from receipts_exp.analysis.report import Report, build_report
 from receipts_exp.errors import InputError
 from receipts_exp.events import tell
-from receipts_exp.experiment.outputs import write_reports
+from receipts_exp.experiment.running import write_reports
 from receipts_exp.fingerprint import fingerprint
-from receipts_exp.inert import printable, printable_line
-from receipts_exp.review.pairs import pairs_of
+from receipts_exp.reports.formats import counted
+from receipts_exp.review.subjects import require_text
+from receipts_exp.safe_text import printable, printable_line
 from receipts_exp.settings import explain
-from receipts_exp.store.ratings import Choice, Rating, add_ratings
 from receipts_exp.store.records import Row
-from receipts_exp.store.reviews import SampleId
+from receipts_exp.store.reviews import Choice, Rating, SampleId, add_ratings
 from receipts_exp.store.run import GroupData, Run, read_run
+from receipts_exp.tasks.poems.pickers import Draws
 
 
 class _Chosen(BaseModel):
@@ -109,3 +109,43 @@ def _read(path: Path) -> _Saved:
         raise InputError(
             f"{path} is not a file of ratings ({why[:200]}). Give the file that the page's Save button makes."
         ) from error
+
+
+def pairs_of(run: Run, a: GroupData, b: GroupData) -> list[tuple[Row, Row]]:
+    """No Poem is in two pairs, and each group comes first in half of them, whichever is named first."""
+    _check(run, a, b)
+    a, b = sorted((a, b), key=lambda data: data.group.id)
+    ours, theirs = ({row.sample: row for row in data.scored("completed")} for data in (a, b))
+    twins = [name for name in ours if name in theirs and _alike(ours[name], theirs[name])]
+    pairs = [(ours.pop(name), theirs.pop(name)) for name in twins]
+    for row in ours.values():
+        if name := next((name for name, other in theirs.items() if _alike(row, other)), None):
+            pairs.append((row, theirs.pop(name)))
+    if not pairs:
+        raise InputError(
+            f"'{a.group.label}' and '{b.group.label}' have no completed Poems with the same Occasion and "
+            "Giver. Finish both groups, or choose two with the same `occasions`."
+        )
+    draws = Draws(f"{run.folder.uid}/{a.group.id}/{b.group.id}")
+    swapped = draws.between(0, 1)
+    sided = [
+        (pairs[index][1], pairs[index][0]) if turn % 2 == swapped else pairs[index]
+        for turn, index in enumerate(draws.shuffled(len(pairs)))
+    ]
+    return [sided[index] for index in draws.shuffled(len(sided))]
+
+
+def _alike(one: Row, other: Row) -> bool:
+    ours, theirs = ((row.result.facets["occasion"], row.result.detail["giver"]) for row in (one, other))
+    return ours == theirs
+
+
+def _check(run: Run, a: GroupData, b: GroupData) -> None:
+    if a.group.id == b.group.id:
+        raise InputError(f"Both names mean '{a.group.label}'. Name two different groups.")
+    for data in (a, b):
+        if data.group.task.name != "poems":
+            raise InputError(f"Only Poems can be rated, and '{data.group.label}' has none.")
+        require_text(run, data)
+    if a.group.data != b.group.data:
+        raise InputError("These groups are on different Conversations, so a rater could tell them apart.")

@@ -9,9 +9,9 @@ from receipts_exp.config.overrides import for_hydra, key_of
 from receipts_exp.errors import InputError
 from receipts_exp.experiment.mirroring import runs_dir_of
 from receipts_exp.experiment.settings import Tracking, model_of, validated
+from receipts_exp.grading.judge import Rubric
 from receipts_exp.llm.named_model import NamedModel
-from receipts_exp.review.rubric import Rubric
-from receipts_exp.runner.settings import Policy
+from receipts_exp.runner.job import Policy
 from receipts_exp.secrets import MASK
 from receipts_exp.store.run import Run
 

@@ -1,19 +1,35 @@
-"""What a rubric is asked about: each Note, Line, Poem or sample of a run, as values for its prompt."""
+"""What a rubric is asked about: each Note, Line, Poem or sample of a run, and the controls made from them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
+from receipts_exp.config.overrides import key_of
 from receipts_exp.errors import InputError
+from receipts_exp.experiment.settings import validated
+from receipts_exp.fingerprint import fingerprint
+from receipts_exp.grading.judge import Rubric
 from receipts_exp.page import GRADES
-from receipts_exp.review.messages import messages_of
 from receipts_exp.review.settings import JudgeSettings
+from receipts_exp.settings import build
+from receipts_exp.store.records import Group
 from receipts_exp.store.reviews import SampleId
 from receipts_exp.store.run import GroupData, Run
-from receipts_exp.task import Result
+from receipts_exp.task import Result, Setup
+from receipts_exp.tasks.poems.excerpt import Excerpt
+from receipts_exp.tasks.poems.planted.planting import content_words
+from receipts_exp.tasks.poems.planted.task import PlantSettings
 from receipts_exp.tasks.poems.prompt import one_line
+from receipts_exp.tasks.poems.settings import load_material
 
 _NO_NOTE = ("", "(left out)")  # the second is what published traces have in place of a Note
+_CURE = "Give the settings that the run was made with, such as conversation.path=FILE."
+Values = Mapping[str, Any]
+_PLACES_TRIED = 30
 
 
 @dataclass(frozen=True)
@@ -99,3 +115,88 @@ def _lines(run: Run, groups: list[GroupData], settings: JudgeSettings) -> Iterat
                     ],
                 }
                 yield Subject(values, (SampleId(row.group, row.sample),), part)
+
+
+def messages_of(
+    group: Group, config: Mapping[str, Any], settings: JudgeSettings
+) -> Callable[[Mapping[str, Any]], str]:
+    """Gives the text of a stored Line's Message. A chat may have grown, as long as its Lines are in place."""
+    try:
+        whole = _read_conversation(config, settings)
+    except InputError as error:
+        raise InputError(f"The judge needs the Conversation of '{group.label}'. {error} {_CURE}") from error
+    texts = {(message.ordinal, text): message.text for message, text in whole.snippets}
+
+    def message_of(line: Mapping[str, Any]) -> str:
+        if (line["message_ordinal"], line["text"]) not in texts:
+            raise InputError(f"This is not the Conversation that '{group.label}' was made from. {_CURE}")
+        return texts[line["message_ordinal"], line["text"]]
+
+    return message_of
+
+
+def _read_conversation(config: Mapping[str, Any], settings: JudgeSettings) -> Excerpt:
+    typed = set(map(key_of, settings.overrides))
+    # An imported run has only its Conversation's title, which for a built-in one is its name.
+    kind = config.get("choices", {}).get("conversation") or config.get("settings", {}).get("conversation")
+    if "conversation" not in typed and kind not in ("gallery", "sample") and "conversation" not in config:
+        raise InputError("The run folder does not say where it is.")
+    chosen = [] if "conversation" in typed or not kind else [f"conversation={kind}"]
+    values = settings.composer.compose([*chosen, *settings.overrides]).values
+
+    # A run folder may be a stranger's, so it names neither the class to call nor an address to fetch.
+    source = values["conversation"]
+    for key, value in config.get("conversation", {}).items():
+        if key in source and key not in ("_target_", "url") and f"conversation.{key}" not in typed:
+            source[key] = value
+    stored = Path(config["data_dir"]).expanduser() if config.get("data_dir") else None
+    usual = Path(values["data_dir"]).expanduser() if values["data_dir"] else user_cache_path("receipts-exp")
+    setup = Setup(stored if stored and stored.is_dir() and "data_dir" not in typed else usual, 0, 0)
+    real = load_material(build(source, "conversation"), setup)
+    if config.get("planted"):
+        return validated(PlantSettings, config["planted"], "planted").planted(real, setup).whole
+    return real.whole
+
+
+def controls_for(rubric: Rubric, subjects: Sequence[Subject]) -> Iterator[Subject]:
+    for name, control in rubric.controls.items():
+        if control.values is not None:
+            yield Subject({**subjects[0].values, **control.values}, control=name)
+        else:
+            made = (_moved if name == "moved" else _repeated)([subject.values for subject in subjects])
+            yield from (Subject(values, control=name) for values in islice(made, rubric.controls_each))
+
+
+def _in_seeded_order(notes: Sequence[Values], key: str) -> list[Values]:
+    """One for each value of the key. The order is by hash, so a run that grows keeps most of its controls."""
+    distinct = {fingerprint({key: values[key]}): values for values in reversed(notes)}
+    return [distinct[each] for each in sorted(distinct)]
+
+
+def _repeated(notes: Sequence[Values]) -> Iterator[Values]:
+    return ({**values, "note": values["line"]} for values in _in_seeded_order(notes, "line"))
+
+
+def _moved(notes: Sequence[Values]) -> Iterator[Values]:
+    """Each Note under the Line, of another Message, whose evidence has least in common with it.
+
+    A vague Note may be true of any Line, so those that use words of their own Line come first.
+    """
+    lines = _in_seeded_order(notes, "line")
+    for source in sorted(
+        _in_seeded_order(notes, "note"), key=lambda values: not _shared(values, values["line"])
+    ):
+        own = {values["message"] for values in notes if values["note"] == source["note"]}
+        start = int(fingerprint({"start": source["note"]}), 16) % len(lines)
+        others = (values for values in (*lines[start:], *lines[:start]) if values["message"] not in own)
+        if places := list(islice(others, _PLACES_TRIED)):
+            place = min(places, key=lambda values: _shared(source, _evidence(values)))
+            yield {**place, "note": source["note"]}
+
+
+def _evidence(values: Values) -> str:
+    return " ".join([values["message"], *(callback["text"] for callback in values["callbacks"])])
+
+
+def _shared(values: Values, text: str) -> int:
+    return len(content_words(values["note"]) & content_words(text))

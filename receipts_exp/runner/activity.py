@@ -4,8 +4,10 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from receipts_exp.errors import Interrupted
+from receipts_exp.events import Event
 
 
 class Activity:
@@ -54,3 +56,13 @@ class Activity:
             with self.waiting(why, time.time() + seconds), contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._stopped.wait(), seconds)
         self.check()
+
+
+@dataclass(frozen=True)
+class Tick(Event):
+    """Comes ten times a second while samples are being solved, and a last time at the end."""
+
+    activity: Activity
+    noun: str
+    cap: float
+    is_last: bool = False

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeVar, cast
 
-from receipts_exp.llm.answer import json_answer, plain_answer
-from receipts_exp.runner.settings import Policy
+from receipts_exp.llm.reply import json_answer, plain_answer
+from receipts_exp.runner.job import Policy
 from receipts_exp.store.records import Call, Settle
 from receipts_exp.task import Rejected, Request
 
@@ -14,7 +14,7 @@ _NO_ANSWER = ("truncated", "unfinished", "network", "http", "refusal")
 
 
 @dataclass(frozen=True)
-class Turn:
+class NextAttempt:
     """The next attempt."""
 
     attempt: int
@@ -32,19 +32,24 @@ def replay(request: Request, settle: Settle, text: Callable[[], str], parse: Cal
     """Parse a stored reply anew, so that today's rules and metrics apply to it."""
     if settle.outcome in _NO_ANSWER:
         raise Rejected(settle.outcome, settle.error or settle.outcome)
-    return read_answer(request, text(), parse)
+    try:
+        return read_answer(request, text(), parse)
+    except Rejected:
+        if settle.outcome != "ok" or request.earlier_parse is None:
+            raise
+        return cast(T, read_answer(request, text(), request.earlier_parse))
 
 
-def next_turn(failed: Sequence[Call], policy: Policy, redo_round: int) -> Turn | None:
+def next_turn(failed: Sequence[Call], policy: Policy, redo_round: int) -> NextAttempt | None:
     """The attempt that follows these failed ones, if any. New rounds open up to `redo_round`."""
     allowed = policy.retry.times + 1
     if not failed:
-        return Turn(1, 0, allowed, 0)
+        return NextAttempt(1, 0, allowed, 0)
     last, current = failed[-1].settle, failed[-1].reserve.round
     assert last is not None
-    used = sum(call.reserve.round == current and not call.is_excused for call in failed)
+    used = sum(call.reserve.round == current and call.attempt is not None for call in failed)
     if used < allowed and last.outcome != "refusal":
-        return Turn(len(failed) + 1, current, allowed - used, last.at + policy.retry.wait(used))
+        return NextAttempt(len(failed) + 1, current, allowed - used, last.at + policy.retry.wait(used))
     if current < redo_round:
-        return Turn(len(failed) + 1, current + 1, allowed, 0)
+        return NextAttempt(len(failed) + 1, current + 1, allowed, 0)
     return None

@@ -4,28 +4,35 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
 from receipts_exp.errors import CapReached, EndpointError, StorageError
-from receipts_exp.events import CallSettled, emit
+from receipts_exp.events import Event, emit
 from receipts_exp.llm.client import Client, Send
 from receipts_exp.llm.faults import Fault
 from receipts_exp.llm.reply import Reply
 from receipts_exp.runner.activity import Activity
-from receipts_exp.runner.attempts import Turn, read_answer
+from receipts_exp.runner.attempts import NextAttempt, read_answer
+from receipts_exp.runner.costs import broken_promise, failure, settlement, surprises
 from receipts_exp.runner.health import Health, Ticket
 from receipts_exp.runner.job import Step
 from receipts_exp.runner.ledger import Decision, Ledger
-from receipts_exp.runner.settlement import broken_promise, failure, settlement, surprises
 from receipts_exp.runner.traffic import Gates, Slots, Throttle
 from receipts_exp.runner.watch import Watch
 from receipts_exp.store.records import CHECK, Call, Reserve
 from receipts_exp.task import Rejected
 
 _POLL = 0.1  # seconds between looks at what other processes have written
-_FIRST_TURN = Turn(1, 0, 1, 0)
+_FIRST_TURN = NextAttempt(1, 0, 1, 0)
+
+
+@dataclass(frozen=True)
+class CallSettled(Event):
+    """A reply, or a failure, is in the journal."""
+
+    call: Call
 
 
 class Caller:
@@ -45,7 +52,7 @@ class Caller:
     async def attempt(
         self,
         step: Step,
-        turn: Turn,
+        turn: NextAttempt,
         parse: Callable[[str], object],
         priority: int,
         check_wanted: Callable[[], None] = lambda: None,
@@ -92,7 +99,7 @@ class Caller:
         self,
         step: Step,
         ticket: Ticket,
-        turn: Turn = _FIRST_TURN,
+        turn: NextAttempt = _FIRST_TURN,
         parse: Callable[[str], object] = str,
         wait: float = 0,
         check_wanted: Callable[[], None] = lambda: None,
@@ -120,7 +127,7 @@ class Caller:
             watch.wake()
 
     async def _admit(
-        self, step: Step, ticket: Ticket, turn: Turn, check_wanted: Callable[[], None]
+        self, step: Step, ticket: Ticket, turn: NextAttempt, check_wanted: Callable[[], None]
     ) -> Decision | Literal["in doubt"] | tuple[Reserve, Send]:
         health = self._health(step)
         while True:
@@ -142,7 +149,7 @@ class Caller:
         self,
         step: Step,
         ticket: Ticket,
-        turn: Turn,
+        turn: NextAttempt,
         reserve: Reserve,
         send: Send,
         parse: Callable[[str], object],
@@ -163,7 +170,7 @@ class Caller:
         self.activity.in_flight += 1
         self._show_money()
         try:
-            reply = self._health(step).review(step, turn, await send(on_text))
+            reply = self._health(step).reclassified(step, turn, await send(on_text))
         finally:
             self.activity.in_flight -= 1
         rejected = failure(step, reply)

@@ -1,13 +1,13 @@
 """What is left to do and what it would cost, found by solving each sample with no model."""
 
-import contextlib
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from receipts_exp.llm.price import Usage
-from receipts_exp.runner.attempts import Turn
+from receipts_exp.price import Usage
+from receipts_exp.runner.attempts import NextAttempt
 from receipts_exp.runner.job import Job, Step
 from receipts_exp.runner.ledger import History
 from receipts_exp.runner.model import JournalledModel
@@ -27,7 +27,8 @@ class Forecast:
     """The prompt tokens of `calls_left`, added up."""
     expected_usd: float = 0.0
     worst_usd: float = 0.0
-    """The cost if every attempt is used, and each costs what would be reserved for it now."""
+    """The cost if every attempt is used, and each costs what would be reserved for it now. It is
+    infinite, which means unknown, if a sample may make requests that cannot be foreseen."""
     largest_prompt_tokens: int = 0
     largest_usd: float = 0.0
     """The largest reservation."""
@@ -61,22 +62,32 @@ class _DryModel(JournalledModel):
 
     def __init__(self, job: Job, sample: str, history: History) -> None:
         super().__init__(job, sample, history)
-        self.wanted: list[tuple[Step, Turn]] = []
+        self.wanted: list[tuple[Step, NextAttempt]] = []
         self.result: Result | None = None
+        self.has_guessed = self.is_cut_short = False
 
-    async def _attempt(self, step: Step, turn: Turn, parse: Callable[[str], object]) -> str:
+    async def _attempt(self, step: Step, turn: NextAttempt, parse: Callable[[str], object]) -> str:
+        """A request with no stand-in gets a blank one, only to see whether another would follow."""
         self.wanted.append((step, turn))
-        if step.request.stand_in is None:
+        if self.has_guessed:
+            self.is_cut_short = True
             raise _Unanswered
-        return step.request.stand_in
+        self.has_guessed = step.request.stand_in is None
+        return step.request.stand_in or ""
 
 
 async def _dry_run(job: Job, name: str, sample: object, history: History) -> _DryModel:
     model = _DryModel(job, name, history)
     if history.kept(job, name):
         return model
-    with contextlib.suppress(_Unanswered, Rejected):
-        model.result = await job.task.solve(sample, model)
+    try:
+        result = await job.task.solve(sample, model)
+        model.result = None if model.has_guessed else result
+    except Exception as error:
+        if not (model.has_guessed or isinstance(error, Rejected)):  # a blank reply may break a task's code
+            raise
+    asked = {step.partition("/")[0] for step in model.steps}
+    model.is_cut_short |= model.has_guessed and not asked >= set(job.stage_ids.values())
     return model
 
 
@@ -112,6 +123,7 @@ def forecast(jobs: Sequence[Job], history: History, enough: int | None = None) -
                 total.skipped_samples += 1
                 total.skipped_because = total.skipped_because or model.result.message
             total.samples_left += bool(wanted)
+            total.worst_usd += math.inf if model.is_cut_short else 0
             # A later prompt may quote the first reply, which may fill its budget.
             quoted = wanted[0][0].model.budget if wanted else 0
             for index, (step, turn) in enumerate(wanted):
@@ -152,7 +164,9 @@ def _guess(step: Step) -> _Habit:
     return _Habit(1 + (guess.attempts - 1) * size, guess.budget_share * step.model.budget * size, 1, 0)
 
 
-def _add(total: Forecast, step: Step, turn: Turn, habits: dict[object, _Habit], *, is_repeat: bool) -> None:
+def _add(
+    total: Forecast, step: Step, turn: NextAttempt, habits: dict[object, _Habit], *, is_repeat: bool
+) -> None:
     stage, model = step.request.stage.name, step.model
     habit = habits.get(step.job.stage_ids[stage]) or habits.get(
         (stage, model.name, _size(step.tokens.likely))
@@ -181,8 +195,8 @@ def _habits(history: History) -> dict[object, _Habit]:
     """By stage fingerprint, and, for groups that have not run yet, by stage, model and size of prompt."""
     calls: dict[object, list[Call]] = defaultdict(list)
     for call in history.journal.calls.values() if history.journal else ():
-        if call.settle and call.settle.uses_attempt and call.settle.cost_kind != "free":
-            calls[call.reserve.step.partition("/")[0]].append(call)
+        if call.attempt and call.attempt.cost_kind != "free":
+            calls[call.reserve.stage_id].append(call)
             calls[call.reserve.stage, call.reserve.model, _size(call.reserve.prompt_estimate)].append(call)
     return {key: _habit(found) for key, found in calls.items()}
 

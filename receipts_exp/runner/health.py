@@ -18,7 +18,7 @@ from itertools import count
 
 from receipts_exp.llm.faults import Fault
 from receipts_exp.llm.reply import Reply
-from receipts_exp.runner.attempts import Turn
+from receipts_exp.runner.attempts import NextAttempt
 from receipts_exp.runner.job import Step
 
 FEWEST_TRIALS, MOST_TRIALS = 3, 5
@@ -132,7 +132,8 @@ class Health:
         """A new request shows whether others fail too, and a retry whether the fault has passed."""
         keys = Counter(failure.ticket.key for failure in broken)
         waiting = sorted(self._waiting, key=lambda each: (-keys[each.key], each.place))
-        new = [each for each in waiting if not self._failures_of[each.key]]
+        stages = {failure.ticket.stage for failure in broken}  # one group may fail while others are served
+        new = sorted((x for x in waiting if not self._failures_of[x.key]), key=lambda x: x.stage in stages)
         retries = [each for each in waiting if self._failures_of[each.key]]
         if self._outage:  # they take turns
             choices = retries + new if keys[broken[-1].ticket.key] == 1 else new + retries
@@ -240,7 +241,7 @@ class Health:
 
     # The faults that need no trial
 
-    def review(self, step: Step, turn: Turn, reply: Reply) -> Reply:
+    def reclassified(self, step: Step, turn: NextAttempt, reply: Reply) -> Reply:
         """The reply, with its fault's kind changed where the status alone gives the wrong one."""
         fault = reply.fault
         if fault is not None and fault.may_be_the_prompt and (reply.text or reply.reasoning):
@@ -256,6 +257,8 @@ class Health:
         return replace(
             reply, fault=replace(fault, kind="refused", message=f"{fault.message}\n{CHECK_ADDRESS}")
         )
+
+    review = reclassified  # its name in release 1.0
 
     def why_stop(self, fault: Fault, tries_left: bool) -> str | None:
         if fault.kind == "refused":

@@ -1,4 +1,4 @@
-"""A group ready to run: its task, its models and the keys of its calls."""
+"""A group ready to run: its task, its models, how it spends and waits, and the keys of its calls."""
 
 import json
 from collections.abc import Mapping
@@ -6,9 +6,11 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from urllib.parse import quote
 
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
 from receipts_exp.fingerprint import digest, fingerprint
-from receipts_exp.llm.settings import ModelSettings
-from receipts_exp.runner.settings import Policy
+from receipts_exp.llm.settings import ModelSettings, Timeouts
+from receipts_exp.settings import Settings
 from receipts_exp.task import Request, Task
 from receipts_exp.tokens import Tokens, count_tokens
 
@@ -16,6 +18,36 @@ TEMPLATE_TOKENS = 256
 """Allowed for what a server's chat template adds to a prompt."""
 TOOL_TOKENS = 1024
 """Allowed for the instructions that a provider adds when tools are offered."""
+
+
+class Retry(Settings):
+    times: NonNegativeInt
+    waits: tuple[NonNegativeFloat, ...]
+    rate_limit_wait: NonNegativeFloat
+
+    def wait(self, failures: int) -> float:
+        """Seconds to wait after this many failures in a row. The last wait repeats."""
+        return self.waits[min(failures, len(self.waits)) - 1] if self.waits and failures else 0.0
+
+
+class Guess(Settings):
+    """What `plan` assumes where the run folder has no history."""
+
+    attempts: NonNegativeFloat
+    budget_share: NonNegativeFloat
+    prompt_tokens: PositiveInt | None = None
+    """The size of prompt that the two above are for. A smaller one is taken to need less of both."""
+    spread: PositiveFloat = 0.25
+    """The standard deviation of a metric that runs from 0 to 1."""
+
+
+class Policy(Settings):
+    cap: NonNegativeFloat
+    concurrency: PositiveInt
+    retry: Retry
+    redo_failed: bool
+    timeout: Timeouts
+    guess: Guess
 
 
 @dataclass(frozen=True, eq=False)

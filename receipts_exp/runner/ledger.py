@@ -7,21 +7,21 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import islice
 from typing import Literal
 
 from receipts_exp.errors import CapReached, StorageError
 from receipts_exp.runner.attempts import next_turn
-from receipts_exp.runner.bounds import Bounds
+from receipts_exp.runner.costs import Bounds
 from receipts_exp.runner.job import Job, Step
-from receipts_exp.runner.kept import KeptRows
 from receipts_exp.store.folder import RunFolder
+from receipts_exp.store.journal import Journal
 from receipts_exp.store.records import Call, Change, Correction, Reason, Reserve, Row, Settle
 from receipts_exp.tokens import count_tokens
 
 FREE_DISK = 32 * 2**20
 """Bytes that must be free before a call, so that the replies in flight can be stored."""
-
 Decision = Literal["go", "answered", "taken", "wait"]
 
 
@@ -29,36 +29,48 @@ class History:
     """Each step's earlier attempts, and the token counts that bound later calls, from the journal."""
 
     def __init__(self, folder: RunFolder | None) -> None:
-        self.journal = folder.journal() if folder else None
-        self._source = folder
-        self._kept: KeptRows | None = None
+        self.journal = folder.index if folder else None
+        self._source, self._seen = folder, 0
         self.bounds = Bounds()
         self.settled_usd = 0.0
         self.open: dict[str, Reserve] = {}
         """Reservations with no settlement, whether their process lives or not."""
         self._attempts: dict[tuple[str, str], list[Call]] = defaultdict(list)
+        self._latest_request: dict[str, str] = {}
         self._redo_rounds: dict[Job, int] = {}
         self._redo_after = {group.id: group.redo_after for group in folder.groups()} if folder else {}
         self._before_redo: dict[Job, set[str]] = {}
         self.refresh()
 
     def refresh(self, *, repair: bool = False) -> None:
-        records = self.journal.read(repair=repair) if self.journal else []
-        for record in records:
-            if not isinstance(record, Correction):
-                self._take(record)
-        if any(isinstance(record, Correction) for record in records):
-            self._recount()
+        if self.journal is not None:
+            self.journal.read(repair=repair)
+            self._catch_up(self.journal)
 
     def attempts(self, step: Step) -> list[Call]:
         """The step's calls that used an attempt or were excused one, if they were for this very request."""
         return list(self._attempts.get((step.key, step.hash), ()))
 
     def kept(self, job: Job, sample: str) -> Row | None:
-        """The sample's stored row, if it need not be solved again."""
-        if self._kept is None and self._source and self.journal and hasattr(job.task, "keeps"):
-            self._kept = KeptRows(self._source, self.journal)
-        return self._kept.find(job, sample) if self._kept else None
+        """The sample's stored row, if it need not be solved again.
+
+        Solving is usually a quick replay of the journal. A task for which it is slow defines `keeps(result)`,
+        which says whether a stored result still stands. Its calls must be in the journal, with none due.
+        """
+        keeps = getattr(job.task, "keeps", None)
+        row = self._rows.get((job.id, sample)) if keeps else None
+        if not (row and keeps and keeps(row.result) and all(s in self._latest_request for s in row.steps)):
+            return None
+        if row.result.status == "completed":
+            return row
+        if row.result.status == "pending" or job.policy.redo_failed or not row.steps:
+            return None
+        last = self._attempts[row.steps[-1], self._latest_request[row.steps[-1]]]
+        return None if any(call.outcome == "ok" for call in last) or next_turn(last, job.policy, 0) else row
+
+    @cached_property
+    def _rows(self) -> dict[tuple[str, str], Row]:
+        return {(row.group, row.sample): row for row in self._source.results.read()} if self._source else {}
 
     def redo_round(self, job: Job) -> int:
         """The round that `redo_failed` brings the job's failures up to; 0 without it.
@@ -72,9 +84,7 @@ class History:
             done = (
                 calls[-1].reserve.round - (next_turn(calls, job.policy, 0) is not None)
                 for calls in own
-                if calls[-1].reserve.sample in planned
-                and calls[-1].settle
-                and calls[-1].settle.outcome != "ok"
+                if calls[-1].reserve.sample in planned and calls[-1].outcome != "ok"
             )
             self._redo_rounds[job] = 1 + min((max(round, 0) for round in done), default=0)
         return self._redo_rounds.get(job, 0)
@@ -101,39 +111,31 @@ class History:
     def committed_usd(self) -> float:
         return self.settled_usd + math.fsum(reserve.usd for reserve in self.open.values())
 
-    def _take(self, record: Reserve | Settle) -> None:
-        assert self.journal is not None
-        if isinstance(record, Reserve):
-            self.open[record.call] = record
-            return
-        reserve = self.open.pop(record.call)
-        self.settled_usd += record.usd
-        self.bounds.learn(reserve, record)
-        if record.uses_attempt:
-            self._attempts[reserve.step, reserve.request].append(self.journal.calls[record.call])
-
-    def _recount(self) -> None:
-        """Take the sums and the attempts anew from the journal's index, which has applied a correction."""
-        assert self.journal is not None
-        calls = self.journal.calls.values()
-        self.open = {call.reserve.call: call.reserve for call in calls if call.settle is None}
-        self.settled_usd = math.fsum(call.usd for call in calls if call.settle)
-        self._attempts.clear()
-        for call in calls:
-            if call.settle and (call.settle.uses_attempt or call.is_excused):
-                self._attempts[call.reserve.step, call.reserve.request].append(call)
+    def _catch_up(self, journal: Journal) -> None:
+        """Take in the new records. A correction changes earlier calls, so all are then counted anew."""
+        records, self._seen = journal.records[self._seen :], len(journal.records)
+        if any(isinstance(record, Correction) for record in records):
+            records, self.settled_usd = journal.records, 0.0
+            self._attempts.clear()
+        for record in records:
+            if isinstance(record, Reserve):
+                self.open[record.call] = journal.calls[record.call].reserve
+            elif isinstance(record, Settle):
+                call, reserve = journal.calls[record.call], self.open.pop(record.call)
+                self.settled_usd += call.usd
+                self.bounds.learn(reserve, record)
+                if call.is_numbered:
+                    self._attempts[reserve.step, reserve.request].append(call)
+                    self._latest_request[reserve.step] = reserve.request
 
 
 class Ledger(History):
     """Reserves and settles. A reservation is also the claim on its step, while its process lives."""
 
     def __init__(self, folder: RunFolder) -> None:
-        super().__init__(None)
-        self.journal = self._journal = folder.journal()
+        self._journal, self._folder, self._locks = folder.index, folder, folder.locks
         self._journal.keep_open()
-        self._source = self._folder = folder
-        self._locks = folder.locks
-        self._redo_after = {group.id: group.redo_after for group in folder.groups()}
+        super().__init__(folder)
         self._dead: set[str] = set()
         with self.locked():
             pass
@@ -206,7 +208,7 @@ class Ledger(History):
             at=time.time(),
         )
         self._journal.append(record)
-        self._take(record)
+        self._catch_up(self._journal)
         return record
 
     def settle(self, record: Settle, text: str, reasoning: str) -> None:
@@ -215,7 +217,7 @@ class Ledger(History):
                 self.refresh(repair=True)
             finally:  # damage that has appeared elsewhere in the file must not cost this reply
                 self._journal.append(record, text, reasoning)
-            self._take(record)
+            self._catch_up(self._journal)
 
     def correct(self, reason: Reason, changes: Mapping[str, Change], note: str | None = None) -> None:
         if changes:
@@ -224,7 +226,7 @@ class Ledger(History):
                 self._journal.append(
                     Correction(reason=reason, changes=dict(changes), note=note, at=time.time())
                 )
-                self._recount()
+                self._catch_up(self._journal)
 
     @property
     def calls(self) -> Mapping[str, Call]:

@@ -1,18 +1,85 @@
 """`model.ask`: a journalled reply if there is one, else a new attempt. Resuming is just running again."""
 
+import asyncio
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from receipts_exp.runner.attempts import Turn, next_turn, replay
+from receipts_exp.runner.attempts import NextAttempt, next_turn, replay
 from receipts_exp.runner.caller import Caller
-from receipts_exp.runner.holds import Holds
 from receipts_exp.runner.job import Job, Step
 from receipts_exp.runner.ledger import History
 from receipts_exp.task import Rejected, Request
 
+_POLL = 0.1
+_PROBING_SAMPLES = 3
 T = TypeVar("T")
+
+
+class NotWanted(Exception):
+    """The sample's group has stopped, and nothing has been paid for the sample."""
+
+
+@dataclass
+class _Hold:
+    step: Step
+    calls: int
+    usd: float
+    """One call's worst case, when it was last worked out."""
+
+
+class Holds:
+    def __init__(self, caller: Caller, is_wanted: Callable[[Job], bool]) -> None:
+        self._caller, self._is_wanted = caller, is_wanted
+        self._holds: dict[object, _Hold] = {}
+        self._queue = asyncio.Lock()  # new samples begin in the order in which they came
+        self._released = asyncio.Event()
+
+    async def take(self, sample: object, step: Step, calls: int, *, is_begun: bool) -> None:
+        """Hold the worst case of so many calls. A new sample waits until that fits, or until it is alone."""
+        hold = _Hold(step, calls, self._caller.ledger.bounds.usd(step))
+        if not (is_begun or sample in self._holds):
+            async with self._queue:
+                # A sample may ask several things at once. It must not wait for its own hold.
+                while self._is_wanted(step.job) and not (sample in self._holds or self._fits(hold)):
+                    self._caller.activity.check()
+                    self._released.clear()
+                    with (
+                        self._caller.activity.waiting("room under the cap"),
+                        contextlib.suppress(TimeoutError),
+                    ):
+                        await asyncio.wait_for(self._released.wait(), _POLL)
+            self.check_wanted(step.job)
+        self._holds[sample] = hold
+
+    def check_wanted(self, job: Job) -> None:
+        if not self._is_wanted(job):
+            raise NotWanted
+
+    def release(self, sample: object) -> None:
+        if self._holds.pop(sample, None):
+            self._released.set()
+
+    def _fits(self, new: _Hold) -> bool:
+        if not self._holds or not new.usd:
+            return True
+        if len(self._holds) < _PROBING_SAMPLES and self._caller.is_in_doubt(new.step):
+            return True  # it takes a second sample to tell a blocked prompt from a wrong setting
+        ledger, holds = self._caller.ledger, [*self._holds.values(), new]
+        reserved = {reserve.step for reserve in ledger.open.values()}
+
+        def fits() -> bool:
+            held = {each.step.key: each.usd * (each.calls - (each.step.key in reserved)) for each in holds}
+            return ledger.committed_usd + sum(held.values()) <= new.step.job.policy.cap
+
+        if fits():
+            return True
+        for each in holds:  # a worst case shrinks once the endpoint has counted its prompt
+            each.usd = ledger.bounds.usd(each.step)
+        return fits()
 
 
 class JournalledModel(ABC):
@@ -31,7 +98,7 @@ class JournalledModel(ABC):
         redo_round = self._history.redo_round_of(step)
         while True:
             attempts = self._history.attempts(step)
-            self._is_begun |= request.owner is None and any(not call.is_excused for call in attempts)
+            self._is_begun |= request.owner is None and any(call.attempt for call in attempts)
             for call in attempts[seen:]:
                 assert call.settle is not None
                 try:
@@ -48,7 +115,7 @@ class JournalledModel(ABC):
                 return parse(stand_in)
 
     @abstractmethod
-    async def _attempt(self, step: Step, turn: Turn, parse: Callable[[str], object]) -> str | None:
+    async def _attempt(self, step: Step, turn: NextAttempt, parse: Callable[[str], object]) -> str | None:
         """Put the attempt in the journal, or give a text to go on with instead."""
 
 
@@ -67,7 +134,7 @@ class PayingModel(JournalledModel):
         self._caller, self._priority, self._holds = caller, priority, holds
         self._may_be_dropped = may_be_dropped
 
-    async def _attempt(self, step: Step, turn: Turn, parse: Callable[[str], object]) -> None:
+    async def _attempt(self, step: Step, turn: NextAttempt, parse: Callable[[str], object]) -> None:
         if self._holds is not None:
             stages = list(step.job.stages)
             later = len(stages) - 1 - stages.index(step.request.stage.name)

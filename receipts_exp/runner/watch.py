@@ -17,6 +17,7 @@ from receipts_exp.task import Request, Stage
 
 CHECK_BUDGET = 256
 """Some reasoning models refuse a request with much less."""
+_FAULTS = ("network", "http", "refused")
 _POLL = 0.1
 _PATIENCE = 0.25  # seconds for which a sample that has not asked yet is waited for, to be the trial
 
@@ -36,8 +37,8 @@ class Watch:
         calls = [call for call in ledger.calls.values() if call.reserve.host in (host, None)]
         self.health.recall(
             served=(name for c in calls if c.was_served for name in (c.reserve.stage_id, c.reserve.prefix)),
-            blocked=(c.reserve.prefix for c in calls if c.settle and c.settle.outcome == "refusal"),
-            failed=(c.reserve.step for c in calls if c.is_excused or c.outcome == "refused"),
+            blocked=(c.reserve.prefix for c in calls if c.outcome == "refusal"),
+            failed=(c.reserve.step for c in calls if c.settle and not c.attempt and c.outcome in _FAULTS),
         )
 
     async def until(self, is_over: Callable[[], bool], step: Step) -> None:
@@ -84,7 +85,7 @@ class Watch:
         self.apply(self.health.give_up())
         calls = {id: self._ledger.calls[id] for id in self._textless}
         worst = {id: self._ledger.bounds.usd(self._textless[id]) for id in calls}
-        lower = (id for id, call in calls.items() if call.is_excused and call.is_estimate)
+        lower = (id for id, call in calls.items() if call.is_estimate and not call.attempt)
         self._ledger.correct(
             "outage", {id: Change(usd=worst[id]) for id in lower if worst[id] < calls[id].usd}
         )
@@ -122,8 +123,8 @@ def excuse_unproved(ledger: Ledger, finished: Collection[str], is_alive: Callabl
     unproved = (
         id
         for id, call in ledger.calls.items()
-        if call.settle and call.settle.uses_attempt and call.outcome in ("network", "http")
-        if call.settle.at > served.get((call.reserve.host, call.reserve.model), 0)
+        if call.attempt and call.broke_in_transport
+        if call.ended_at > served.get((call.reserve.host, call.reserve.model), 0)
         if call.reserve.host and call.reserve.step not in finished and not is_alive(call.reserve.process)
     )
     ledger.correct("outage", dict.fromkeys(unproved, Change()))

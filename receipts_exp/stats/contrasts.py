@@ -51,17 +51,28 @@ class Contrast:
     the first group is the higher or, negated, that in which it is the lower, whichever is larger."""
     evidence: Evidence | None = field(default=None, compare=False, repr=False)
     """It is turned so that the side which is ahead is positive."""
+    failures: tuple[int, float] | None = None
+    """Set if `p` counts failures at the worst: the side that is then the higher, and the plain p-value."""
 
     @property
     def side(self) -> int:
         """1 if the first group is the higher, in the sense that `p` tests, and -1 if it is the lower."""
+        if self.failures:
+            return self.failures[0]
         lead = (self.difference or 0) if self.usually is None else self.usually
         return (lead > 0) - (lead < 0)
 
     def reversed(self) -> "Contrast":
         ends = self.difference, self.high, self.low, self.usually
         gap, low, high, usually = (None if each is None else 0 - each for each in ends)
-        return replace(self, difference=gap, low=low, high=high, usually=usually)
+        return replace(
+            self,
+            difference=gap,
+            low=low,
+            high=high,
+            usually=usually,
+            failures=self.failures and (-self.failures[0], self.failures[1]),
+        )
 
 
 def contrast(

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from statistics import fmean, stdev
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,3 +91,14 @@ Test = Callable[[Sequence[Scores]], Callable[[float], float]]
 A group's mean is one term. The difference of independent groups is two, the second negated. That of paired
 groups is one, their gaps.
 """
+
+
+class Spread(NamedTuple):
+    mean: float
+    deviation: float
+    lowest: float
+    highest: float
+
+
+def spread_of(values: Sequence[float]) -> Spread:
+    return Spread(fmean(values), stdev(values) if len(values) > 1 else 0, min(values), max(values))

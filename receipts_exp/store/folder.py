@@ -1,9 +1,11 @@
 """A run folder: its format version, its groups and where its files are."""
 
+import contextlib
 import json
 import os
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,15 +14,15 @@ from pydantic import TypeAdapter
 
 from receipts_exp.errors import InputError, StorageError
 from receipts_exp.secrets import mask, mask_fields, remember_fields
-from receipts_exp.store.files import reading, replace_file, writing
+from receipts_exp.store.files import Locks, reading, replace_file, writing
 from receipts_exp.store.journal import Journal
-from receipts_exp.store.locks import Locks
 from receipts_exp.store.records import Group, Study
 from receipts_exp.store.results import Results
 
 FORMAT_VERSION = 2
 """The newest that this release reads. A folder stays in format 1 until it holds a record of format 2."""
 MARKER = "run.json"
+_LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 _GROUP, _STUDY = TypeAdapter(Group), TypeAdapter(Study)
 
 
@@ -48,6 +50,8 @@ class RunFolder:
             ) from error
         self.locks = Locks(path)
         self.results = Results(path / "runs.jsonl")
+        self.index = self.journal()
+        """The one index of the journal that a command's parts share, so that each record is read once."""
 
     @classmethod
     def create(cls, path: Path, name: str, uid: str | None = None) -> Self:
@@ -127,7 +131,7 @@ class RunFolder:
     def config(self, group: Group) -> dict[str, Any]:
         """The settings that a group last ran with; empty if that file is gone."""
         try:
-            return dict(mask_fields(yaml.safe_load(self._config_path(group).read_bytes())))
+            return dict(mask_fields(yaml.load(self._config_path(group).read_bytes(), _LOADER)))
         except (OSError, yaml.YAMLError, TypeError, ValueError):
             return {}
 
@@ -178,3 +182,51 @@ def list_runs(runs_dir: Path) -> list[Path]:
     """The run folders, also those with a name like `may/eval`. An import's hidden draft is left out."""
     markers = (marker for depth in (1, 2, 3) for marker in runs_dir.glob("*/" * depth + MARKER))
     return sorted(marker.parent for marker in markers if not marker.parent.match(".*.part"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sitting:
+    process: str
+    """As in the reservations that it made."""
+    started: float
+    ended: float | None = None
+    status: str = "running"
+    cap: float
+    arguments: tuple[str, ...]
+    """What followed the command, in a form that is fit to publish."""
+    samples: dict[str, int]
+    """How many it asked for, by group."""
+    has_launcher: bool = False
+    """If so, other processes made its calls."""
+    command: str = "run"
+    version: str | None = None
+    """Of the package. Release 1.1 does not record it."""
+
+
+_SITTING = TypeAdapter(Sitting)
+
+
+def write_sitting(folder: RunFolder, sitting: Sitting) -> None:
+    replace_file(_path(folder, sitting.process), _SITTING.dump_json(sitting, indent=1).decode() + "\n")
+
+
+def end_sitting(folder: RunFolder, status: str) -> None:
+    """Note how this process's sitting ended, if it recorded one."""
+    if sitting := _read(_path(folder, folder.locks.process)):
+        write_sitting(folder, replace(sitting, ended=time.time(), status=status))
+
+
+def read_sittings(folder: RunFolder) -> list[Sitting]:
+    """In order. One whose file is damaged counts as not recorded."""
+    found = filter(None, map(_read, folder.path.glob("sittings/*.json")))
+    return sorted(found, key=lambda sitting: sitting.started)
+
+
+def _path(folder: RunFolder, process: str) -> Path:
+    return folder.path / "sittings" / f"{process}.json"
+
+
+def _read(path: Path) -> Sitting | None:
+    with contextlib.suppress(OSError, ValueError):
+        return _SITTING.validate_json(path.read_bytes())
+    return None

@@ -41,6 +41,8 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.calls: dict[str, Call] = {}
+        self.records: list[Record] = []
+        """In order. A reader that keeps its own sums notes how many it has seen."""
         self._end = 0
         self._lines = 0
         self._kept: KeptFile | None = None
@@ -140,7 +142,8 @@ class Journal:
                     self.calls[id].correct(record.reason, change)
         else:
             call = self.calls[record.call]
-            call.settle, call.offset = record, self._end
+            call.settle, call.offset, call.is_in_flight = record, self._end, False
+        self.records.append(record)
         self._end, self._lines = self._end + length, self._lines + 1
         return record
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
+from receipts_exp.price import Price, Usage
 from receipts_exp.task import GroupSpec, Result, TaskInfo
 
 CHECK = "check"
@@ -146,6 +147,42 @@ class Call:
         return self.settle.outcome if self.settle else "in-flight" if self.is_in_flight else "killed"
 
     @property
+    def attempt(self) -> Settle | None:
+        """Its settlement, if it used one of its request's attempts. A rate limit or an outage uses none."""
+        return self.settle if self.settle and self.settle.uses_attempt else None
+
+    @property
+    def is_numbered(self) -> bool:
+        """The request's next call has the next number."""
+        return self.attempt is not None or self.is_excused
+
+    @property
+    def was_turned_away(self) -> bool:
+        """It used no attempt and cost nothing."""
+        return self.settle is not None and not self.attempt and self.settle.cost_kind == "free"
+
+    @property
+    def broke_in_transport(self) -> bool:
+        return self.outcome in ("network", "http")
+
+    @property
+    def usage(self) -> Usage | None:
+        """As the endpoint reported it in the end."""
+        if (got := self.settle) is None or got.cost_kind != "usage":
+            return None
+        cached, written = got.cached_tokens or 0, got.written_tokens or 0
+        return Usage(got.prompt_tokens or 0, got.completion_tokens or 0, None, cached, written, tier=got.tier)
+
+    @property
+    def price(self) -> Price:
+        """Its rates as they were reserved, with no discount or surcharge."""
+        return Price.plain(self.reserve.input_rate, self.reserve.output_rate)
+
+    @property
+    def ended_at(self) -> float:
+        return (self.settle or self.reserve).at
+
+    @property
     def was_served(self) -> bool:
         """The model began to answer."""
         has_text = self.settle is not None and self.settle.first_token_seconds is not None
@@ -236,12 +273,20 @@ class Group:
     dropped: bool = False
     """Format 2: the group is hidden until it is run again."""
     items: int | None = None
+    roles: dict[str, str] = field(default_factory=dict)
+    """By stage, the config key of the model that answers it."""
 
     @classmethod
     def of(cls, spec: GroupSpec, **own: Any) -> Self:
         """The record of a task's group. `own` holds the fields that the task does not know."""
         shared = "keys", "data", "marks", "notes", "credit", "facts", "ceiling", "items"
+        own["roles"] = {stage.name: stage.role for stage in spec.stages}
         return cls(planned=tuple(spec.samples), **{name: getattr(spec, name) for name in shared}, **own)
+
+    def role_of(self, call: Call) -> str:
+        """Releases 1.0 and 1.1 stored no roles. A stage with a model of its own was named after its key."""
+        stage = call.reserve.stage
+        return self.roles.get(stage) or (stage if f"{stage}.budget" in self.traits else "model")
 
     @property
     def head(self) -> str:

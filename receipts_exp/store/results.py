@@ -1,5 +1,6 @@
 """`runs.jsonl`: a row per sample. Rows are appended as a run goes, and tidied when it ends."""
 
+import contextlib
 import json
 import os
 import re
@@ -17,6 +18,8 @@ _ROW = TypeAdapter(Row)
 
 def sample_order(sample: str) -> list[tuple[int, str]]:
     """Sorts `2` before `10`."""
+    if sample.isdecimal():
+        return [(0, ""), (len(sample), sample), (0, "")]
     return [(len(part), part) if part.isdecimal() else (0, part) for part in re.split(r"(\d+)", sample)]
 
 
@@ -37,11 +40,15 @@ def keep_latest(rows: dict[tuple[str, str], Row], row: Row) -> None:
 class Results:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._as_stored: list[Row] = []
+        self._state: object = None
 
     def read(self) -> list[Row]:
-        """Each sample's current row, in sample order."""
+        """Each sample's current row, in sample order. The file is parsed only if it has changed."""
+        if (state := self._state_now()) != self._state:
+            self._as_stored, self._state = list(self._lines()), state
         rows: dict[tuple[str, str], Row] = {}
-        for row in self._lines():
+        for row in self._as_stored:
             keep_latest(rows, row)
         return sorted(rows.values(), key=lambda row: sample_order(row.sample))
 
@@ -56,7 +63,15 @@ class Results:
         planned = {(group.id, sample) for group in groups for sample in group.planned}
         rows = [r for r in self.read() if r.result.status != "pending" or (r.group, r.sample) in planned]
         rows.sort(key=lambda row: position.get(row.group, len(position)))
-        replace_file(self.path, map(encode, rows))
+        if list(map(id, rows)) != list(map(id, self._as_stored)) or self._state is None:
+            replace_file(self.path, map(encode, rows))
+            self._as_stored, self._state = rows, self._state_now()
+
+    def _state_now(self) -> object:
+        with reading(self.path), contextlib.suppress(FileNotFoundError):
+            found = self.path.stat()
+            return found.st_ino, found.st_size, found.st_mtime_ns
+        return None
 
     def _lines(self) -> Iterator[Row]:
         if not self.path.exists():

@@ -1,23 +1,29 @@
-"""`reviews/`: what a judge was asked about finished samples, and its grades. These are format 2.
+"""What is added to finished samples, in format 2: a judge's grades in `reviews/`, people's in `ratings.json`.
 
 A review is no group. Its calls are in the run's journal under the review's id, so they count in the run's
-spend and in no group's figures.
+spend and in no group's figures. Grades can be rebuilt from the journal, and ratings cannot.
 """
 
 import copy
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from statistics import fmean
+from typing import Literal, NamedTuple
 
 from pydantic import TypeAdapter
 
 from receipts_exp.errors import StorageError
+from receipts_exp.grading.judge import Tally, objection
+from receipts_exp.page import GRADES
 from receipts_exp.store.files import replace_file
 from receipts_exp.store.folder import RunFolder
+from receipts_exp.store.records import Group, Row
 from receipts_exp.store.results import Results
-from receipts_exp.task import Result
+from receipts_exp.task import Metric, Result
+
+Choice = Literal["first", "second", "tie"]
 
 
 class SampleId(NamedTuple):
@@ -55,11 +61,6 @@ class Review:
     items: tuple[Item, ...]
 
 
-class Tally(NamedTuple):
-    right: int
-    asked: int
-
-
 @dataclass(frozen=True, eq=False)
 class Graded:
     """A review with the grades that it has so far."""
@@ -93,11 +94,7 @@ class Graded:
         """Why the grades support no verdict, if they do not."""
         if any(item.control and self.is_pending(item) for item in self.review.items):
             return "the judge has not finished its controls"
-        if any(asked and right / asked < self.review.pass_share for right, asked in self.controls.values()):
-            return "the judge failed its controls"
-        if any(not asked for _, asked in self.controls.values()):
-            return "too few controls could be made"
-        return None
+        return objection(self.controls.values(), self.review.pass_share)
 
     @cached_property
     def by_samples(self) -> dict[tuple[SampleId, ...], list[Item]]:
@@ -147,3 +144,89 @@ def current(reviews: Sequence[Graded]) -> list[Graded]:
 
 def _grades(folder: RunFolder) -> Results:
     return Results(folder.path / "reviews" / "grades.jsonl")
+
+
+class Untrusted(Metric):
+    """A judge's metric that is shown but never tested, not even against a run whose judge is trusted."""
+
+
+def with_grades(group: Group, rows: list[Row], reviews: Sequence[Graded]) -> tuple[Group, list[Row]]:
+    for graded in current(reviews):
+        if not graded.review.pair:
+            task = replace(group.task, metrics=(*group.task.metrics, _metric(graded)))
+            note = f"{graded.review.metric} is model-labelled, by {graded.review.judge}."
+            group = replace(group, task=task, notes=(*group.notes, note))
+            rows = [_graded_row(row, graded) for row in rows]
+    return group, rows
+
+
+def _metric(graded: Graded) -> Metric:
+    name, title = graded.review.metric, graded.review.title
+    if graded.objection:
+        return Untrusted(
+            name, f"{title} (no verdict: {graded.objection})", "share", (), percent=True, better=None
+        )
+    return Metric(name, title, "share", ("completed",), percent=True)
+
+
+def _graded_row(row: Row, graded: Graded) -> Row:
+    """The sample's value is the mean score of its items. It has none while any of them is pending."""
+    review, result = graded.review, row.result
+    items = graded.by_samples.get((SampleId(row.group, row.sample),), [])
+    grades = [
+        {
+            "metric": review.metric,
+            "part": item.part,
+            "trusted": not graded.objection,
+            **graded.results[item.key].detail,
+        }
+        for item in items
+        if graded.grade(item)
+    ]
+    if not grades:
+        return row
+    whole = not any(map(graded.is_pending, items))
+    value = fmean(review.scores[each["grade"]] for each in grades) if whole else None
+    detail = {**result.detail, GRADES: [*result.detail.get(GRADES, ()), *grades]}
+    return replace(
+        row, result=replace(result, metrics={**result.metrics, review.metric: value}, detail=detail)
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Rating:
+    rater: str
+    first: SampleId
+    second: SampleId
+    choice: Choice
+    saved: float
+    """When the rater saved the file, by their own clock."""
+
+    @property
+    def key(self) -> tuple[str, frozenset[SampleId]]:
+        """A rater has one say on a pair."""
+        return self.rater, frozenset((self.first, self.second))
+
+
+_RATINGS = TypeAdapter(list[Rating])
+
+
+def read_ratings(folder: RunFolder) -> list[Rating]:
+    path = folder.path / "ratings.json"
+    try:
+        return _RATINGS.validate_json(path.read_bytes()) if path.exists() else []
+    except (OSError, ValueError) as error:
+        raise StorageError(
+            f"{path} is damaged. Restore it, or delete it and add the raters' files again."
+        ) from error
+
+
+def add_ratings(folder: RunFolder, given: Sequence[Rating]) -> int:
+    """Keep each rater's latest choice on each pair. Gives how many choices are new or changed."""
+    with folder.locks.folder():
+        before = {rating.key: rating for rating in read_ratings(folder)}
+        latest = {each.key: each for each in sorted([*given, *before.values()], key=lambda each: each.saved)}
+        if latest != before:
+            folder.upgrade()
+            replace_file(folder.path / "ratings.json", [_RATINGS.dump_json(list(latest.values())), b"\n"])
+    return sum(key not in before or before[key].choice != each.choice for key, each in latest.items())

@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import get_args
 
 from receipts_exp.store.folder import RunFolder, find_run
-from receipts_exp.store.graded import with_grades
 from receipts_exp.store.journal import Journal
-from receipts_exp.store.ratings import Rating, read_ratings
 from receipts_exp.store.records import Call, Group, Row
 from receipts_exp.store.results import sample_order
-from receipts_exp.store.reviews import Graded, read_reviews
+from receipts_exp.store.reviews import Graded, Rating, read_ratings, read_reviews, with_grades
 from receipts_exp.task import Over, Result, Status
 
 FEWEST_BEFORE_A_STOP = 5
@@ -48,7 +46,7 @@ class GroupData:
             row.sample
             for row in self.rows
             if row.result.status == "pending"
-            and any(call.settle is None or call.settle.uses_attempt for call in self.calls_of(row))
+            and any(call.settle is None or call.attempt for call in self.calls_of(row))
         }
 
     @cached_property
@@ -84,7 +82,7 @@ class GroupData:
         """By stage, the hosts whose replies it uses, where the journal records them."""
         hosts = defaultdict(set)
         for call in self.calls:
-            if call.reserve.host and call.settle and call.settle.uses_attempt:
+            if call.reserve.host and call.attempt:
                 hosts[call.reserve.stage].add(call.reserve.host)
         return {stage: sorted(names) for stage, names in hosts.items()}
 
@@ -115,9 +113,7 @@ class Run:
         return math.fsum(call.reserve.usd for call in self.journal.calls.values() if call.is_in_flight)
 
     def outcome(self, call: Call) -> str:
-        if call.settle is not None:
-            return call.settle.outcome
-        return "in-flight" if call.reserve.process in self.live else "killed"
+        return call.outcome
 
 
 def _failure_scored(row: Row, group: Group) -> Row:
@@ -134,7 +130,7 @@ def open_run(name: str, runs_dir: Path | None = None) -> Run:
 
 def read_run(folder: RunFolder) -> Run:
     # In this order, a running process cannot leave a row without its calls or its group.
-    rows, journal = folder.results.read(), folder.journal()
+    rows, journal = folder.results.read(), folder.index
     journal.read()
     return run_of(folder, rows, journal)
 

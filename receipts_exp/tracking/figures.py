@@ -9,7 +9,7 @@ from typing import Any
 
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.summary import Summary
-from receipts_exp.store.records import Call
+from receipts_exp.reports.as_json import flat_figures
 
 CURVES = COMPLETED, FAILED, TRUNCATED, SPEND = "2_completed", "3_failed", "4_truncated_calls", "6_spend_usd"
 _PER_COMPLETED = "5_usd_per_completed"
@@ -40,8 +40,7 @@ def zeros(report: Report) -> dict[str, float]:
 def metrics(report: Report, summary: Summary, figures: Mapping[str, Any]) -> dict[str, float]:
     """`figures` is the group's part of the JSON report."""
     question = report.question(summary).name
-    flat = dict(figures)
-    flat |= {f"{n}_per_sample" if n in figures else n: mean for n, mean in figures["metrics"].items()}
+    flat = flat_figures(figures)
     flat |= {f"{kind}_tokens": count for kind, count in figures["tokens"].items()}
     flat["failed_calls"] = sum(figures["failed_calls"].values())
     for section in ("completed_only", "failed_calls", "cost_by_stage_usd"):
@@ -63,7 +62,7 @@ def curve(summary: Summary, start: float, after: int) -> Iterator[Point]:
 
     They come from the journal, so a mirror that is rebuilt has the same curves.
     """
-    calls = sorted(summary.data.calls, key=end_of)
+    calls = sorted(summary.data.calls, key=lambda call: call.ended_at)
     steps = {call.reserve.call: step for step, call in enumerate(calls, 1)}
     ended = Counter(
         (max((steps[call.reserve.call] for call in summary.data.calls_of(row)), default=0), row.result.status)
@@ -77,11 +76,7 @@ def curve(summary: Summary, start: float, after: int) -> Iterator[Point]:
             values[TRUNCATED] += call.settle is not None and call.settle.outcome == "truncated"
             values[SPEND] += call.usd
         if step > after and step % every == 0:
-            yield Point(step, end_of(call) if call else start, dict(values))
-
-
-def end_of(call: Call) -> float:
-    return (call.settle or call.reserve).at
+            yield Point(step, call.ended_at if call else start, dict(values))
 
 
 def key(name: str) -> str:

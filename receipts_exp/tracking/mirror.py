@@ -1,23 +1,34 @@
 """One MLflow experiment for each run, and one MLflow run for each group."""
 
 import contextlib
+import json
+import math
 import time
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import Any, ClassVar
 
 from filelock import FileLock, Timeout
+from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Run as MlflowRun
 from mlflow.tracking import MlflowClient
 
 from receipts_exp.analysis.report import Report, build_report
+from receipts_exp.analysis.samples import CALL_COLUMNS, call_record, sample_records
+from receipts_exp.analysis.summary import Summary
 from receipts_exp.fingerprint import fingerprint
+from receipts_exp.reports.as_json import group_json
+from receipts_exp.reports.formats import setting
+from receipts_exp.reports.warnings import about_run
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.run import Run, read_run
+from receipts_exp.tracking import figures
 from receipts_exp.tracking.figures import zeros
-from receipts_exp.tracking.group import GroupMirror, Page
 from receipts_exp.tracking.ownership import Owner
 from receipts_exp.tracking.server import check_writable, database_file, move_artifacts_with
+from receipts_exp.tracking.traces import Tracer
 from receipts_exp.version import __version__
 
 _LOCK_WAIT = 60
@@ -26,6 +37,11 @@ _NO_PAGE = (
     '<!doctype html><meta charset="utf-8"><title>No page yet</title>'
     "<p>This run is under way, or was cut short. <code>receipts sync</code> writes its page as it stands.</p>"
 )
+_STATE, _TRACED = "receipts.state", "receipts.traced"
+# The UI hides tags that begin with `mlflow.`.
+_STEP, _METRICS, _PAGE = (f"mlflow.receipts.{name}" for name in ("step", "metrics", "page"))
+_TABLES = ("samples.json", "calls.json")
+_CONFIG, _REPORT = "experiment_config.yaml", "report.html"
 
 
 class Mirror:
@@ -92,7 +108,7 @@ class Mirror:
             since = at_work.get(id, time.time())
             mirrors.append(GroupMirror(self._client, owner, whole, summary, unused, self._beat))
             mirrors[-1].update(since, traces, running=running)
-        about = __version__, repr(run.folder.study), report.warnings()
+        about = __version__, repr(run.folder.study), about_run(report)
         state = fingerprint({"groups": [each.state for each in mirrors], "about": about})
         if callable(page):
             wanted = Page(state, Page.ILLUSTRATED, cache(partial(page, report)))
@@ -111,3 +127,156 @@ def _as_mirrored(run: Run) -> Run:
         for data in (*run.groups, *run.dropped)
     ]
     return replace(run, groups=groups, dropped=[])
+
+
+@dataclass(frozen=True)
+class Page:
+    ILLUSTRATED: ClassVar[str] = "illustrated"
+
+    state: str | None
+    """The state of the folder that it shows; None if it shows no figure."""
+    edition: str
+    """`ILLUSTRATED`, or a fingerprint of its text."""
+    text: Callable[[], str]
+
+
+class GroupMirror:
+    def __init__(
+        self,
+        client: MlflowClient,
+        owner: Owner,
+        report: Report,
+        summary: Summary,
+        zeros: Mapping[str, float],
+        beat: Callable[[], None],
+    ) -> None:
+        self._client, self._owner, self._summary, self._beat = client, owner, summary, beat
+        self._folder_run, group = report.run, summary.group
+        as_json = group_json(summary)
+        self._metrics = {**zeros, **figures.metrics(report, summary, as_json)}
+        settings = {**group.keys, **group.traits}
+        self._params = {figures.key(key): setting(value)[:500] for key, value in settings.items()}
+        self._samples = list(sample_records(summary.data))
+        self._own_calls = [call for call in summary.data.calls if call.reserve.group == group.id]
+        self.state = fingerprint(
+            {"figures": as_json, "metrics": self._metrics, "samples": self._samples, "hidden": group.dropped}
+        )
+        """Changes whenever what MLflow shows of the group must."""
+
+    def update(self, since: float, traces: int | None, *, running: bool) -> None:
+        """`since` is when the group began, if it has made no call before."""
+        client, group = self._client, self._summary.group
+        run = self._run = self._find_or_make(since)
+        id, tags = run.info.run_id, run.data.tags
+        status = "RUNNING" if running else "KILLED" if self._summary.data.count("pending") else "FINISHED"
+        whose = self._owner.tags(group.id, imported=group.imported)
+        wanted = len(self._samples) if traces is None else min(traces, len(self._samples))
+        self._files = set() if group.dropped else {each.path for each in client.list_artifacts(id)}
+        changed = (
+            tags.get(_STATE) != self.state
+            or run.info.status != status
+            or not whose.items() <= tags.items()
+            or not (group.dropped or self._files >= {*_TABLES, _CONFIG})
+        )
+        retrace = changed or wanted > int(tags.get(_TRACED, 0))
+        deleted = run.info.lifecycle_stage == "deleted"
+        if deleted and (retrace or not group.dropped):
+            client.restore_run(id)
+        if changed:
+            self._log_figures(whose)
+            self._log_files()
+            if running:
+                client.update_run(id, status)
+            else:
+                end = max((_ms(call.ended_at) for call in self._own_calls), default=0)
+                client.set_terminated(id, status, max(end, run.info.start_time))
+        if retrace:
+            Tracer(client, run, self._folder_run, self._summary, self._beat).update(wanted, running)
+            # Last, so that an update that was cut short is taken up again.
+            client.log_batch(id, tags=[RunTag(_STATE, self.state), RunTag(_TRACED, str(wanted))])
+        if group.dropped and (retrace or not deleted):
+            client.delete_run(id)
+        self._beat()
+
+    def update_page(self, page: Page, state: str) -> None:
+        """A page stays only while it shows the folder's `state`. One with charts yields to no plainer one."""
+        has = self._run.data.tags.get(_PAGE, "") if _REPORT in self._files else ""
+        mark = f"{page.state} {page.edition}"
+        is_better = has == f"{state} {Page.ILLUSTRATED}" or (page.state is None and has.startswith(state))
+        if not (has == mark or is_better or self._summary.group.dropped):
+            self._client.log_text(self._run.info.run_id, page.text(), _REPORT)
+            self._client.set_tag(self._run.info.run_id, _PAGE, mark)
+            self._beat()
+
+    def _find_or_make(self, since: float) -> MlflowRun:
+        group, owner = self._summary.group, self._owner
+        if run := owner.runs.get(group.id):
+            if all(run.data.params.get(key, value) == value for key, value in self._params.items()):
+                return run
+            owner.retire(run)  # MLflow refuses to change a param, such as the name of a renamed prompt
+        start = min([since, *(call.reserve.at for call in self._own_calls)])
+        tags = owner.tags(group.id, imported=group.imported)
+        return self._client.create_run(owner.experiment, _ms(start), tags, group.label)
+
+    def _log_figures(self, whose: Mapping[str, str]) -> None:
+        summary, run = self._summary, self._run
+        logged, now = run.data.metrics, _ms(time.time())
+        # MLflow cannot delete a metric, so one that no longer has a value becomes NaN.
+        gone = set(json.loads(run.data.tags.get(_METRICS, "[]"))) - self._metrics.keys()
+        values = {**{name: 0.0 if "failed_calls." in name else math.nan for name in gone}, **self._metrics}
+        points = [
+            Metric(name, value, now, 0)
+            for name, value in sorted(values.items())  # Compare plots the first that was logged
+            if logged.get(name) != value and name not in figures.CURVES
+        ]
+        after, start = int(run.data.tags.get(_STEP, -1)), run.info.start_time / 1000
+        for point in figures.curve(summary, start, after):
+            points += [Metric(name, value, _ms(point.at), point.step) for name, value in point.values.items()]
+        step = max(after, len(summary.data.calls))
+        at = _ms(max((call.ended_at for call in summary.data.calls), default=start))
+        points += [  # of two values at one step, MLflow shows the later
+            Metric(name, values[name], at if step > after else max(now, at + 1), step)
+            for name in figures.CURVES
+            if step > after or logged.get(name) != values[name]
+        ]
+        # A param cannot change, so what a resume may change is a tag.
+        tags = {
+            **whose,
+            **self._owner.last_call_tag(),
+            "receipts.marks": summary.marks.strip(" ()"),
+            "receipts.retry_times": setting(summary.group.retry_times),
+            "mlflow.note.content": " ".join(summary.task.caveats),
+            "mlflow.loggedArtifacts": json.dumps([{"path": path, "type": "table"} for path in _TABLES]),
+            _STATE: "",
+            _STEP: str(step),
+            _METRICS: json.dumps(list(self._metrics)),
+        }
+        self._client.log_batch(
+            run.info.run_id,
+            points,
+            [Param(key, value) for key, value in self._params.items() if key not in run.data.params],
+            [RunTag(key, value) for key, value in tags.items()],
+        )
+        self._beat()
+
+    def _log_files(self) -> None:
+        run, group = self._folder_run, self._summary.group
+        columns = list(dict.fromkeys(key for row in self._samples for key in row))
+        self._log_table(_TABLES[0], columns, self._samples)
+        calls = [call_record(run, call, group.label) for call in self._summary.data.calls]
+        self._log_table(_TABLES[1], CALL_COLUMNS, calls)
+        self._client.log_dict(self._run.info.run_id, run.folder.config(group), _CONFIG)
+
+    def _log_table(self, name: str, columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
+        """Replaces the table, where MLflow's `log_table` would append to it."""
+        data = [
+            [setting(v) if isinstance(v := row.get(column), dict) else v for column in columns]
+            for row in rows
+        ]
+        table = json.dumps({"columns": list(columns), "data": data})
+        self._client.log_text(self._run.info.run_id, table, name)
+        self._beat()
+
+
+def _ms(seconds: float) -> int:
+    return int(seconds * 1000)

@@ -13,14 +13,13 @@ from mlflow.entities import Run as MlflowRun
 from mlflow.entities import TraceInfo
 from mlflow.tracking import MlflowClient
 
-from receipts_exp.analysis.formats import counted
-from receipts_exp.analysis.records import call_record
-from receipts_exp.analysis.samples import sample_title
+from receipts_exp.analysis.samples import call_record
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.fingerprint import fingerprint
+from receipts_exp.reports.formats import counted
+from receipts_exp.reports.samples import sample_title
 from receipts_exp.store.records import Call, Row
 from receipts_exp.store.run import Run
-from receipts_exp.tracking.figures import end_of
 from receipts_exp.tracking.spans import Span, Trace, write_traces
 
 _SAMPLE, _REST, _STATE = "receipts.sample", "receipts.untraced_calls", "receipts.state"
@@ -62,7 +61,7 @@ class Tracer:
         ]
 
     def _had_trouble(self, row: Row) -> bool:
-        return any(self._run.outcome(call) != "ok" for call in self._summary.data.calls_of(row))
+        return any(call.outcome != "ok" for call in self._summary.data.calls_of(row))
 
     def _of_sample(self, row: Row) -> Trace:
         summary, result, calls = self._summary, row.result, self._summary.data.calls_of(row)
@@ -71,7 +70,7 @@ class Tracer:
             name=sample_title(summary, row)[:200],
             kind="CHAIN",
             start=start,
-            end=max(map(end_of, calls), default=start),
+            end=max((call.ended_at for call in calls), default=start),
             ok=result.status in ("completed", "skipped"),
             inputs={"group": summary.group.label, "sample": row.sample, **result.facets},
             outputs={
@@ -89,7 +88,7 @@ class Tracer:
             name=f"{reserve.stage} call {reserve.attempt}",
             kind="LLM",
             start=reserve.at,
-            end=end_of(call),
+            end=call.ended_at,
             ok=record["outcome"] == "ok",
             inputs={"model": reserve.model, "key": reserve.key, "request_hash": reserve.request},
             outputs={key: record[key] for key in ("outcome", "finish_reason", "error", "cost_usd")},
@@ -105,7 +104,10 @@ class Tracer:
                 by_model[call.reserve.model].append(call)
         if not (calls := [call for each in by_model.values() for call in each]):
             return
-        at, why = max(map(end_of, calls)), "of a dropped group" if group.dropped else "with no trace"
+        at, why = (
+            max(call.ended_at for call in calls),
+            "of a dropped group" if group.dropped else "with no trace",
+        )
         root = Span(
             name=f"{counted(len(calls), 'call')} {why}",
             kind="CHAIN",

@@ -134,8 +134,8 @@ def _wait_for_calls(folder: "RunFolder") -> None:
 
 
 def _illustrated(report: "Report") -> str:
-    from receipts_exp.analysis.pages import report_page
-    from receipts_exp.analysis.render.html import to_html
+    from receipts_exp.reports.pages import report_page
+    from receipts_exp.reports.render import to_html
 
     return to_html(report_page(report, "illustrated"))
 

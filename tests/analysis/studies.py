@@ -6,9 +6,9 @@ from itertools import combinations
 
 import numpy as np
 
-from receipts_exp.analysis.call_metrics import COST
+from receipts_exp.analysis.calls import call_figures
 from receipts_exp.analysis.differences import differences
-from receipts_exp.analysis.spend import call_figures
+from receipts_exp.analysis.samples import COST
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.store.records import Call, Group, Reserve, Row, Settle
 from receipts_exp.store.run import GroupData, Run

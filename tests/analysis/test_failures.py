@@ -5,7 +5,7 @@ import re
 import pytest
 
 from receipts_exp import load_run
-from receipts_exp.tasks.poems.cut_reply import about_ids
+from receipts_exp.tasks.poems.view import about_ids
 from tests.support.commands import ROOT
 
 WALK = "I begin here.\n" + "".join(f"s{n} is a candidate\n" for n in range(100)) * 40 + "and then s49"

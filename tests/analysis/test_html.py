@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from matplotlib.colors import to_rgb
 
-from receipts_exp.analysis.charts import outcome_colours
-from receipts_exp.analysis.grid import grids
-from receipts_exp.analysis.render.html import to_html
 from receipts_exp.analysis.report import build_report
-from receipts_exp.analysis.samples import group_fold
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.page import Heading, Table, View
+from receipts_exp.reports.charts import outcome_colours
+from receipts_exp.reports.render import to_html
+from receipts_exp.reports.samples import group_fold
+from receipts_exp.reports.tables import grids
 from receipts_exp.store.records import Group, Row
 from receipts_exp.store.run import GroupData, open_run
 from receipts_exp.task import Metric, Result, TaskInfo

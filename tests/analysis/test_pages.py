@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from receipts_exp import load_run
-from receipts_exp.analysis.render.markdown import escape
-from receipts_exp.inert import printable_line, spreadsheet_safe
+from receipts_exp.reports.render import escape
+from receipts_exp.safe_text import printable_line, spreadsheet_safe
 from tests.support.commands import ROOT, write_chat
 
 HOSTILE = "=1+1 <script>x</script> [red]a|b ![i](http://127.0.0.1/i) \x1b[2J\u202e $\\bad$"

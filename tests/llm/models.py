@@ -4,8 +4,7 @@ import asyncio
 
 from receipts_exp.llm.client import Client
 from receipts_exp.llm.settings import ModelSettings, Timeouts
-from receipts_exp.task import Request, Stage
-from receipts_exp.tools import Tool
+from receipts_exp.task import Request, Stage, Tool
 
 FLAT = {"cache_write_factor": 1, "long_after": None, "long_input_factor": 1, "long_output_factor": 1}
 SEARCH = Tool(

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from receipts_exp.analysis.caching import cache_warning
+from receipts_exp.analysis.calls import missed_cache
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.run import read_run
 from tests.support.providers import OpenAI
@@ -19,8 +19,8 @@ def test_a_report_gives_the_share_cached_and_says_when_the_prefix_is_missed(
 
     calls = read_run(RunFolder(tmp_path / "runs/eval")).groups[0].calls
     for change in ({"input_rate": 0}, {"shared_estimate": 100}):  # a free model; a prefix too short to cache
-        assert cache_warning(replace(call, reserve=replace(call.reserve, **change)) for call in calls) is None
-    assert cache_warning(replace(c, reserve=replace(c.reserve, prefix=c.reserve.call)) for c in calls) is None
+        assert missed_cache(replace(call, reserve=replace(call.reserve, **change)) for call in calls) is None
+    assert missed_cache(replace(c, reserve=replace(c.reserve, prefix=c.reserve.call)) for c in calls) is None
 
     receipts.run(*words, "poems=8")
     group, provider = receipts.group(), endpoint.script

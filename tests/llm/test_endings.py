@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from receipts_exp.llm.answer import json_answer, plain_answer
 from receipts_exp.llm.faults import from_status
-from receipts_exp.llm.finish import why_not_whole
+from receipts_exp.llm.reply import json_answer, plain_answer, why_not_whole
 from tests.llm.test_stream import chunk, read
 from tests.support.endpoint import usage_event
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from receipts_exp.llm.faults import from_status
-from receipts_exp.llm.price import Price, Usage
+from receipts_exp.price import Price, Usage
 
 TIERED = Price(
     input=0.1,

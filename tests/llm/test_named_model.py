@@ -8,10 +8,9 @@ import pytest
 import yaml
 
 from receipts_exp.config.presets import model_preset
-from receipts_exp.llm import price_table
-from receipts_exp.llm.named_model import named_model
-from receipts_exp.llm.price import Price, Usage
-from receipts_exp.llm.price_table import look_up
+from receipts_exp.llm import named_model as price_table
+from receipts_exp.llm.named_model import look_up, named_model
+from receipts_exp.price import Price, Usage
 from tests.support.commands import write_chat
 
 HOSTED = ["anthropic", "gemini", "gpt-4o-mini", "openai", "openrouter"]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from receipts_exp.llm.price import Usage
+from receipts_exp.price import Usage
 from tests.llm.models import FLAT, model
 from tests.support.commands import ROOT, TOKEN
 from tests.support.endpoint import Exchange

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from receipts_exp.llm.price import Usage
+from receipts_exp.llm.client import EventReader
 from receipts_exp.llm.protocols.anthropic import VERSION, AnthropicMessages, MessageReader
+from receipts_exp.llm.protocols.base import without_keywords
 from receipts_exp.llm.protocols.openai import OpenAIChat
-from receipts_exp.llm.schema_form import without_keywords
-from receipts_exp.llm.sse import EventReader
-from receipts_exp.tools import read_calls
+from receipts_exp.price import Usage
+from receipts_exp.task import read_calls
 from tests.llm.models import SEARCH, model, request, send
 from tests.llm.test_tools import HISTORY, PEARS, PLUMS
 from tests.support.providers import Anthropic, OpenAI, named_event

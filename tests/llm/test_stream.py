@@ -4,10 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from receipts_exp.llm.answer import json_answer, plain_answer
-from receipts_exp.llm.price import Usage
-from receipts_exp.llm.reply import ReplyBuilder
-from receipts_exp.llm.sse import EventReader
+from receipts_exp.llm.client import EventReader
+from receipts_exp.llm.reply import ReplyBuilder, json_answer, plain_answer
+from receipts_exp.price import Usage
 from tests.support.endpoint import delta, event, usage_event
 
 COUNTS = {"prompt_tokens": 50, "completion_tokens": 7}

@@ -1,9 +1,9 @@
 import pytest
 from pydantic import ValidationError
 
-from receipts_exp.llm.answer import plain_answer
 from receipts_exp.llm.protocols.openai import OpenAIChat
-from receipts_exp.tools import ToolCall, ToolResult, read_calls
+from receipts_exp.llm.reply import plain_answer
+from receipts_exp.task import ToolCall, ToolResult, read_calls
 from tests.llm.models import SEARCH, model, request
 from tests.llm.test_stream import chunk, read
 from tests.support.endpoint import usage_event

@@ -2,7 +2,7 @@
 
 import pytest
 
-from receipts_exp.tools import ToolCall, ToolResult
+from receipts_exp.task import ToolCall, ToolResult
 from tests.llm.models import SEARCH, model, request, send
 from tests.local_model.conftest import CONTEXT
 from tests.local_model.server import MODEL

@@ -1,12 +1,15 @@
-"""Every public name of release 1.0 (commit 6c16a05) is still where it was, and takes the same arguments."""
+"""What releases 1.0 (commit 6c16a05) and 1.1 (00f8236) offered is where it was, with the same arguments.
+
+1.0 offered every public name. 1.1 added those that its docs, its config files and `task.py` name.
+"""
 
 import json
 from pathlib import Path
 from pkgutil import resolve_name
 
-from tests.released.offered import arguments
+import pytest
 
-RELEASED = json.loads(Path(__file__).with_name("1.0.json").read_text())
+from tests.released.offered import arguments
 
 
 def still_takes(now, then):
@@ -20,11 +23,13 @@ def still_takes(now, then):
     )
 
 
-def test_every_released_name_is_there_with_its_arguments():
-    now = {path: resolve_name(path) for path in RELEASED}
+@pytest.mark.parametrize("release", ["1.0", "1.1"])
+def test_every_released_name_is_there_with_its_arguments(release):
+    released = json.loads(Path(__file__).with_name(f"{release}.json").read_text())
+    now = {path: resolve_name(path) for path in released}
     changed = {
         path: (then, arguments(now[path]))
-        for path, then in RELEASED.items()
+        for path, then in released.items()
         if then is not None and not still_takes(arguments(now[path]), then)
     }
     assert changed == {}

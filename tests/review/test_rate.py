@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from receipts_exp import load_run
-from receipts_exp.analysis.preferences import Preference
+from receipts_exp.analysis.reviews import Preference
 from tests.review.scripts import grade
 from tests.support.commands import ROOT, stored_bytes, write_chat
 

@@ -141,3 +141,13 @@ def test_a_resume_tries_other_samples_than_those_that_looked_like_an_outage(rece
     receipts.run(*paid, "poems=12", code=4)
     receipts.run(*paid, "poems=12")
     assert (receipts.group()["completed"], receipts.group()["failed"]) == (9, 3)
+
+
+def test_a_group_that_alone_fails_does_not_stop_the_others(receipts, paid, endpoint):
+    endpoint.script = lambda e: (
+        down(e) if e.body["reasoning_effort"] == "high" and not e.is_check else e.answer()
+    )
+    receipts.run(
+        *paid, "-m", "model.effort=low,medium,high", "poems=6", "retry.times=0", "concurrency=1", code=None
+    )
+    assert [group["completed"] for group in receipts.report()["groups"]] == [6, 6, 0]

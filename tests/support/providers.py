@@ -10,7 +10,7 @@ import threading
 from os.path import commonprefix
 from typing import ClassVar
 
-from receipts_exp.tools import ToolCall
+from receipts_exp.task import ToolCall
 from tests.support.endpoint import Exchange, event, text_of
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import receipts_exp
-from receipts_exp.cli import mirror
+from receipts_exp.cli import folders as mirror
 from tests.support.commands import closed_port, finish
 
 

@@ -23,12 +23,18 @@ NO_SENDER = "texts without a Sender"
 DRAFTS = "drafts and unsent Messages"
 REPEATS = "repeats of Messages in another file"
 BEFORE_FIRST = "lines before the first Message"
-
 OWNER = "Me"
 """The Sender of what the phone's owner wrote, where the export gives no name."""
-
 _BLANK = re.compile(rf"[\s{DIRECTION_MARKS}\u200b\ufeff\ufffc\0]*")
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+_TARGET = r"(?:[“\"].*[”\"]|an? (?:image|movie|photo|video|attachment|audio message|contact|sticker))"
+_TAPBACK = re.compile(
+    rf"(?:(?:Loved|Liked|Disliked|Laughed at|Emphasi[sz]ed|Questioned) "
+    rf"|Removed (?:an? (?:heart|like|dislike|laugh|exclamation|question mark)|[^\w\s]{{1,12}}) from "
+    rf"|Reacted (?:with a sticker|[^\w\s]{{1,12}}) to "
+    rf"|\u200a[^\w\s]{{1,14}} to ){_TARGET}\u200a?",
+    re.DOTALL,
+)
 
 
 class NotAChat(InputError):
@@ -98,3 +104,8 @@ class Draft:
 
 def forwarded_note(count: int) -> list[str]:
     return [f"Forwarded Messages, kept under the name of who forwarded them: {count:,}."] if count else []
+
+
+def is_tapback(text: str) -> bool:
+    """Whether the whole text is such a reaction, in English."""
+    return bool(_TAPBACK.fullmatch(text))

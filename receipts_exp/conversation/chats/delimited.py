@@ -7,10 +7,9 @@ from functools import cached_property, lru_cache
 from itertools import islice
 
 from receipts_exp.conversation.chats.chat import Offer
-from receipts_exp.conversation.chats.columns import Columns, plain_name
 from receipts_exp.conversation.chats.containers import MAX_BYTES
 from receipts_exp.conversation.chats.decoding import lines
-from receipts_exp.conversation.chats.table import Table
+from receipts_exp.conversation.chats.table import Columns, Table, plain_name
 from receipts_exp.conversation.chats.text_file import TextFile
 from receipts_exp.errors import InputError
 

@@ -6,9 +6,8 @@ from typing import Any
 
 from receipts_exp.conversation.chats import delimited, json_records
 from receipts_exp.conversation.chats.chat import CALLS, MEDIA, NOTICES, Offer
-from receipts_exp.conversation.chats.json_values import records
 from receipts_exp.conversation.chats.table import Table
-from receipts_exp.conversation.chats.text_file import TextFile
+from receipts_exp.conversation.chats.text_file import TextFile, records
 
 _OWN_KEYS = re.compile(r'"guild"\s*:')
 _COLUMNS = {"authorid", "author", "date", "content", "attachments", "reactions"}

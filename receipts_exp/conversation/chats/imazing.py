@@ -1,8 +1,7 @@
 """iMazing's CSV of iMessage, SMS or WhatsApp. Its rows name no Sender for what the phone's owner wrote."""
 
 from receipts_exp.conversation.chats import delimited
-from receipts_exp.conversation.chats.chat import DELETED, LIKES, MEDIA, NOTICES, OWNER, Offer
-from receipts_exp.conversation.chats.tapbacks import is_tapback
+from receipts_exp.conversation.chats.chat import DELETED, LIKES, MEDIA, NOTICES, OWNER, Offer, is_tapback
 from receipts_exp.conversation.chats.text_file import TextFile
 
 _COLUMNS = {"messagedate", "type", "sendername", "text"}

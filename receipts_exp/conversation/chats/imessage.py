@@ -20,9 +20,9 @@ from receipts_exp.conversation.chats.chat import (
     Chat,
     Draft,
     Offer,
+    is_tapback,
 )
 from receipts_exp.conversation.chats.decoding import lines
-from receipts_exp.conversation.chats.tapbacks import is_tapback
 from receipts_exp.conversation.chats.text_file import TextFile
 from receipts_exp.conversation.chats.timestamps import written_date
 from receipts_exp.errors import InputError

@@ -5,11 +5,9 @@ from functools import lru_cache
 from typing import Any
 
 from receipts_exp.conversation.chats.chat import NotAChat, Offer
-from receipts_exp.conversation.chats.columns import Columns
 from receipts_exp.conversation.chats.decoding import lines
-from receipts_exp.conversation.chats.json_values import decode, is_json_lines, records
-from receipts_exp.conversation.chats.table import Table
-from receipts_exp.conversation.chats.text_file import TextFile
+from receipts_exp.conversation.chats.table import Columns, Table
+from receipts_exp.conversation.chats.text_file import TextFile, decode, is_json_lines, records
 
 _columns = lru_cache(maxsize=256)(Columns.among)
 

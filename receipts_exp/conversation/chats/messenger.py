@@ -20,8 +20,7 @@ from receipts_exp.conversation.chats.chat import (
     Draft,
     Offer,
 )
-from receipts_exp.conversation.chats.json_values import records
-from receipts_exp.conversation.chats.text_file import TextFile
+from receipts_exp.conversation.chats.text_file import TextFile, records
 from receipts_exp.conversation.chats.timestamps import epoch_seconds, utc_date
 from receipts_exp.errors import InputError
 

@@ -17,9 +17,8 @@ from receipts_exp.conversation.chats.chat import (
     Offer,
     forwarded_note,
 )
-from receipts_exp.conversation.chats.json_values import records
 from receipts_exp.conversation.chats.names import clean_name, distinct
-from receipts_exp.conversation.chats.text_file import TextFile
+from receipts_exp.conversation.chats.text_file import TextFile, records
 from receipts_exp.conversation.chats.timestamps import Timeline
 from receipts_exp.errors import InputError
 

@@ -4,11 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from receipts_exp.llm import faults
-from receipts_exp.llm.price import Usage
-from receipts_exp.llm.protocols.base import given, past_rounds, prompt_content, reported_number
+from receipts_exp.llm.protocols.base import (
+    given,
+    past_rounds,
+    prompt_content,
+    reported_number,
+    without_keywords,
+)
 from receipts_exp.llm.reply import ReplyReader
-from receipts_exp.llm.schema_form import without_keywords
 from receipts_exp.llm.settings import ModelSettings
+from receipts_exp.price import Usage
 from receipts_exp.task import Request
 
 VERSION = "2026-10-21"

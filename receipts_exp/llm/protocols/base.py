@@ -1,7 +1,7 @@
 """What the client needs to know of a wire protocol, and the parts that the protocols share."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
 from receipts_exp.llm.reply import ReplyReader
@@ -10,6 +10,8 @@ from receipts_exp.task import Request
 
 _CACHE_MARKERS = {"prompt_cache_breakpoint": {"mode": "explicit"}, "cache_control": {"type": "ephemeral"}}
 _LARGEST_NUMBER = 10**12
+_SCHEMAS_BY_NAME = ("properties", "$defs", "definitions")
+_SCHEMA_LISTS = ("anyOf", "allOf", "oneOf", "prefixItems")
 
 
 class WireProtocol(Protocol):
@@ -76,3 +78,23 @@ def _object(arguments: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         return {}
     return parsed if isinstance(parsed, dict) else {}
+
+
+def without_keywords(schema: Any, refused: Collection[str]) -> Any:
+    """The schema with the refused keywords moved into descriptions, where the model still reads them."""
+    if not refused or not isinstance(schema, Mapping):
+        return schema
+    kept: dict[str, Any] = {}
+    rules = []
+    for keyword, value in schema.items():
+        if keyword in refused:
+            rules.append(f"{keyword}: {json.dumps(value)}")
+        elif keyword in _SCHEMAS_BY_NAME:
+            kept[keyword] = {name: without_keywords(each, refused) for name, each in value.items()}
+        elif keyword in _SCHEMA_LISTS:
+            kept[keyword] = [without_keywords(each, refused) for each in value]
+        else:
+            kept[keyword] = without_keywords(value, refused) if keyword == "items" else value
+    if rules:
+        kept["description"] = f"{kept.get('description', '')} ({', '.join(rules)})".lstrip()
+    return kept

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from receipts_exp.grading.judge import PASS_SHARE, objection
+from receipts_exp.memories.effort import TIMINGS, memory_figures, memory_warnings
 from receipts_exp.page import Block, Bullets, Fold, Heading, Quote, Shown, Table, Text, View
 from receipts_exp.task import Result
-from receipts_exp.tasks.beam.costs import TIMINGS, memory_figures, memory_warnings
 
 _COLUMNS = {
     "tokens_shown": ("tokens shown", "{:,.0f}"),
@@ -51,13 +52,27 @@ class BeamView(View):
         return [*blocks, *_recalled(detail)] if "recalled" in detail else blocks
 
     def essence(self, result: Result) -> object:
-        return result.metrics, {k: v for k, v in result.detail.items() if k not in (*TIMINGS, "code")}
+        return result.metrics, {
+            k: v for k, v in result.detail.items() if k not in (*TIMINGS, "code", "controls")
+        }
 
     def figures(self, group: Shown) -> dict[str, float | None]:
-        return memory_figures(group)
+        right, asked = (sum(each[side] for each in _tallies(group).values()) for side in (0, 1))
+        return {**memory_figures(group), "controls_right": right / asked if asked else None}
 
     def warnings(self, group: Shown) -> list[str]:
-        return list(memory_warnings(group))
+        doubt = _objection(group)
+        return [
+            *([f"No verdict on its score: {doubt}. {_controls(group)}"] if doubt else []),
+            *memory_warnings(group),
+        ]
+
+    def fixed(self, group: Shown) -> set[str]:
+        return {"score", "pass_rate"} if _objection(group) else set()
+
+    def findings(self, groups: Sequence[Shown]) -> list[str]:
+        judged = (group for group in groups if any("score" in each.metrics for each in group.completed))
+        return list(dict.fromkeys(map(_controls, judged)))
 
     def sections(self, groups: Sequence[Shown]) -> list[Block]:
         figures = {group.label: memory_figures(group) for group in groups}
@@ -81,6 +96,23 @@ class BeamView(View):
                 "aside",
             ),
         ]
+
+
+def _tallies(group: Shown) -> dict[str, Sequence[int]]:
+    return next((each.detail["controls"] for each in group.completed if "controls" in each.detail), {})
+
+
+def _objection(group: Shown) -> str | None:
+    return objection(_tallies(group).values(), PASS_SHARE)
+
+
+def _controls(group: Shown) -> str:
+    tallies = ", ".join(f"{right} of {asked} {kind}" for kind, (right, asked) in _tallies(group).items())
+    return (
+        f"Controls that the judge got right: {tallies}."
+        if tallies
+        else "No control measured the judge. judge_controls=true asks ten."
+    )
 
 
 def _recalled(detail: Mapping[str, Any]) -> Iterator[Block]:

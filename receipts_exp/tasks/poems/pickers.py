@@ -10,12 +10,43 @@ from typing import Protocol
 from pydantic import PositiveInt
 
 from receipts_exp.settings import Settings
-from receipts_exp.tasks.poems.draws import Draws
 from receipts_exp.tasks.poems.excerpt import Excerpt
 from receipts_exp.tasks.poems.poem import Pick
 
+_MASK = 0xFFFFFFFF
 Strata = dict[int, dict[str, list[int]]]
 """Snippet indexes by period, then by Sender."""
+
+
+def fnv1a(text: str) -> int:
+    state = 0x811C9DC5
+    for byte in text.encode():
+        state = (state ^ byte) * 0x01000193 & _MASK
+    return state
+
+
+class Draws:
+    """Mulberry32, seeded with the 32-bit FNV-1a hash of a name."""
+
+    def __init__(self, name: str) -> None:
+        self._state = fnv1a(name)
+
+    def fraction(self) -> float:
+        a = self._state = (self._state + 0x6D2B79F5) & _MASK
+        t = (a ^ a >> 15) * (a | 1) & _MASK
+        t ^= (t + (t ^ t >> 7) * (t | 61)) & _MASK
+        return (t ^ t >> 14) / 2**32
+
+    def between(self, lowest: int, highest: int) -> int:
+        return lowest + int(self.fraction() * (highest - lowest + 1))
+
+    def shuffled(self, count: int) -> Iterator[int]:
+        """The indexes of a pool in drawn order: after each draw, the pool's last item fills the gap."""
+        moved: dict[int, int] = {}
+        for last in range(count - 1, -1, -1):
+            place = self.between(0, last)
+            yield moved.get(place, place)
+            moved[place] = moved.get(last, last)
 
 
 class Picker(Protocol):

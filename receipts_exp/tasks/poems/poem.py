@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import BaseModel
 
-from receipts_exp.schemas import parse_as
+from receipts_exp.prompting import parse_as, strict_object
 from receipts_exp.task import Rejected
 from receipts_exp.tasks.poems.excerpt import Excerpt
 from receipts_exp.tasks.poems.snippets import Snippet
+
+LONGEST_NOTE, MOST_CALLBACKS = 120, 3
 
 
 class Pick(BaseModel):
@@ -77,3 +80,28 @@ def _line(pick: Pick, snippet: Snippet, shown: Excerpt) -> Line:
     if len(known) < len(pick.callbacks):
         return Line(pick.id, snippet, None, ())
     return Line(pick.id, snippet, pick.note, tuple(known))
+
+
+def answer_schema(shown: Excerpt, *, bound_size: bool, bound_lines: bool) -> dict[str, Any]:
+    """`bound_size` limits the number of Lines. `bound_lines` allows only real IDs, and short Notes."""
+    id: dict[str, Any] = {"type": "string"}
+    note = dict(id)
+    callbacks: dict[str, Any] = {"type": "array", "items": id}
+    if bound_lines:
+        id["pattern"] = id_pattern(len(shown.snippets))
+        note["maxLength"], callbacks["maxItems"] = LONGEST_NOTE, MOST_CALLBACKS
+    size = {"minItems": shown.size.fewest, "maxItems": shown.size.most} if bound_size else {}
+    line = strict_object(id=id, note=note, callbacks=callbacks)
+    return strict_object(lines={"type": "array", "items": line, **size})
+
+
+def id_pattern(count: int) -> str:
+    """Matches `s0` to the last ID and nothing else. An enum would pass OpenAI's limit of 1,000 values."""
+    limit, digit = str(count), "[0-9]"  # llama.cpp drops a grammar that has `\\d`
+    shorter = [digit if n == 1 else "[1-9]" + digit * (n - 1) for n in range(1, len(limit))]
+    as_long = []
+    for place, bound in enumerate(map(int, limit)):
+        lowest = int(place == 0 and len(limit) > 1)
+        if bound > lowest:
+            as_long.append(f"{limit[:place]}[{lowest}-{bound - 1}]{digit * (len(limit) - place - 1)}")
+    return f"^s({'|'.join([*shorter, *as_long])})$"

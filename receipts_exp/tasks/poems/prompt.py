@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from receipts_exp.conversation.messages import Message
 from receipts_exp.errors import InputError
+from receipts_exp.prompting import fill
 from receipts_exp.settings import Settings
 from receipts_exp.tasks.poems.excerpt import Excerpt
-from receipts_exp.templates import fill
 from receipts_exp.tokens import count_tokens
 
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from receipts_exp.tasks.poems.sentences import is_unspaced, space_out
+from receipts_exp.tasks.poems.snippets import is_unspaced, space_out
 
 _CLOSERS = {
     **dict.fromkeys('"“', '"”'),

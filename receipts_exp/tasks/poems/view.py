@@ -1,20 +1,36 @@
 """The Poem eval's parts of a page."""
 
 import datetime as dt
-import math
+import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby, pairwise
+from statistics import fmean
 from typing import Any
 
-from receipts_exp.page import Block, Heading, Shown, Table, Text, Timeline, View, grade_blocks
+from receipts_exp.page import (
+    Bars,
+    Block,
+    Heading,
+    Profile,
+    Quote,
+    Shown,
+    Table,
+    Text,
+    Timeline,
+    View,
+    grade_blocks,
+)
 from receipts_exp.task import Result
-from receipts_exp.tasks.poems import position_view
-from receipts_exp.tasks.poems.cut_reply import about_ids
-from receipts_exp.tasks.poems.line_view import line_blocks, quote_findings
-from receipts_exp.tasks.poems.planted import view as planted_view
-from receipts_exp.tasks.poems.timeline import BUCKETS
+from receipts_exp.tasks.poems.excerpt import BUCKETS
+from receipts_exp.tasks.poems.metrics import crowding, overlap
 
 _PICKERS = {"model": "the model", None: "not recorded"}
+_ID = re.compile(r"\bs(\d{1,9})\b", re.ASCII)
+_MOSTLY = 0.8
+BINS = 50
+_PLACES = {"opens_message": "open a Message", "early_in_quarter": "are in the first tenth of a quarter"}
+BANDS = 5
 
 
 class PoemView(View):
@@ -59,7 +75,7 @@ class PoemView(View):
         )
 
     def sample(self, result: Result) -> list[Block]:
-        blocks = planted_view.asked(result)
+        blocks = planted_ask(result)
         for part, line in enumerate(result.detail.get("lines", ())):
             blocks += [*line_blocks(line), *grade_blocks(result, part)]
         if unknown := result.detail.get("unknown_ids"):
@@ -120,33 +136,210 @@ class PoemView(View):
             blocks.append(
                 Timeline(caption, dt.date.fromisoformat(first), dt.date.fromisoformat(last), strips, BUCKETS)
             )
-        return [*planted_view.sections(groups), *blocks, *position_view.sections(groups)]
+        return [*planted_sections(groups), *blocks, *position_sections(groups)]
 
     def findings(self, groups: Sequence[Shown]) -> list[str]:
-        return [*planted_view.findings(groups), *position_view.findings(groups), *quote_findings(groups)]
+        return [*planted_findings(groups), *position_findings(groups), *quote_findings(groups)]
 
     def warnings(self, group: Shown) -> list[str]:
-        return planted_view.warnings(group)
+        return planted_warnings(group)
 
 
-def overlap(poems: Sequence[Result]) -> dict[str, float | None]:
-    """The Lines that two Poems share, over a Poem's mean length: for all pairs, and by Occasion."""
-    lines = Counter(
-        (poem.facets["occasion"], line["snippet_id"]) for poem in poems for line in poem.detail["lines"]
+def line_blocks(line: Mapping[str, Any]) -> Iterator[Block]:
+    remarks = ["Note dropped: it named an unknown callback."] if line["note"] is None else []
+    if line["note"]:
+        remarks.append(f"Note: {line['note']}")
+    remarks += [f"Calls back to {_cited(callback)}" for callback in line["callbacks"]]
+    yield Quote(line["text"] or "(text left out)", _receipt(line), remarks)
+    for quote in line.get("false_quotes", ()):
+        yield Text(
+            f"False quote: “{quote['words']}” is not in this Line or its callbacks. "
+            + _whereabouts(quote["source"], line),
+            "warning",
+        )
+
+
+def quote_findings(groups: Sequence[Shown]) -> Iterator[str]:
+    for group in groups:
+        quotes = [
+            quote
+            for poem in group.completed
+            for line in poem.detail["lines"]
+            for quote in line.get("false_quotes", ())
+        ]
+        if quotes:
+            nowhere = sum(quote["source"] is None for quote in quotes)
+            yield (
+                f"{group.label} has false quotes in its Notes: {len(quotes) - nowhere} from elsewhere in the "
+                f"Conversation, and {nowhere} found nowhere in it. `receipts show` marks each."
+            )
+
+
+def _whereabouts(source: Mapping[str, Any] | None, line: Mapping[str, Any]) -> str:
+    if source is None:
+        return "These words were found nowhere in the Conversation."
+    if source["message_ordinal"] == line["message_ordinal"] and not source.get("invented"):
+        return f"The words are elsewhere in the same Message: {_cited(source)}"
+    return f"The words are in another Message: {_cited(source)}"
+
+
+def _cited(line: Mapping[str, Any]) -> str:
+    return f"{_receipt(line)}: {line['text']}" if line["text"] else _receipt(line)
+
+
+def _receipt(line: Mapping[str, Any]) -> str:
+    date = f"about {line['date']}" if line["approximate"] else line["date"]
+    parts = line["sender"], date, f"Message {line['message_ordinal']}", line["snippet_id"]
+    receipt = ", ".join(filter(None, parts))
+    return f"INVENTED, model-written, and planted at: {receipt}" if line.get("invented") else receipt
+
+
+def about_ids(text: str, snippets_shown: int) -> list[str]:
+    """Sentences on how many IDs the text names, in what order, and how far it got."""
+    named = [int(digits) for digits in _ID.findall(text)]
+    real = [index for index in named if index < snippets_shown]
+    if not named:
+        return ["It names no Snippet ID."]
+    count = f"It names {len(named):,} ID{'s' * (len(named) > 1)}, {len(set(named)):,} different"
+    unknown = len(set(named) - set(real))
+    found = [count + (f", of which {unknown:,} not in the Conversation." if unknown else ".")]
+    if steps := [after > before for before, after in pairwise(index for index, _ in groupby(real))]:
+        share = sum(steps) / len(steps)
+        order = "in order" if share == 1 else "mostly in order" if share >= _MOSTLY else "not in order"
+        found.append(f"They are {order}: {sum(steps):,} of {len(steps):,} steps go forward.")
+    if real:
+        last, furthest = real[-1], max(real)
+        found.append(
+            f"The last is s{last}, {(last + 1) / snippets_shown:.0%} of the way through the "
+            f"{snippets_shown:,} Snippets shown"
+            + (
+                "."
+                if last == furthest
+                else f"; the furthest is s{furthest}, at {(furthest + 1) / snippets_shown:.0%}."
+            )
+        )
+    return found
+
+
+def position_sections(groups: Sequence[Shown]) -> list[Block]:
+    caption = (
+        "The share of each group's Lines in every fiftieth of the Snippets that it was shown. "
+        "Grey is chance, and each dashed line is the start of a quarter."
     )
-    anywhere: Counter[str] = Counter()
-    for (_, snippet_id), count in lines.items():
-        anywhere[snippet_id] += count
+    rows = [_bars(group) for group in groups if group.completed]
+    return [Profile(caption, "position in the prompt", rows)] if rows else []
 
-    def pairs(counts: Mapping[Any, int]) -> int:
-        return sum(math.comb(count, 2) for count in counts.values())
 
-    def share(shared: int, among: int) -> float | None:
-        return shared / among / (lines.total() / len(poems)) if among else None
+def position_findings(groups: Sequence[Shown]) -> Iterator[str]:
+    crowded = {group.label: found for group in groups if (found := list(_crowding(group)))}
+    for number, (label, found) in enumerate(crowded.items(), 1):
+        caveat = (
+            " That does not prove skimming, as openings may be better Lines: `experiment=planted` can tell."
+            if number == len(crowded)
+            else ""
+        )
+        yield f"The picks of {label} crowd at openings: {'; '.join(found)}.{caveat}"
 
-    every, alike = math.comb(len(poems), 2), pairs(Counter(poem.facets["occasion"] for poem in poems))
-    return {
-        "overlap": share(pairs(anywhere), every),
-        "overlap_same_occasion": share(pairs(lines), alike),
-        "overlap_other_occasion": share(pairs(anywhere) - pairs(lines), every - alike),
-    }
+
+def _indexes(group: Shown) -> list[int]:
+    return [int(line["snippet_id"][1:]) for poem in group.completed for line in poem.detail["lines"]]
+
+
+def _bars(group: Shown) -> Bars:
+    total, indexes = group.facts["snippets_read"], _indexes(group)
+    picked = Counter(BINS * index // total for index in indexes)
+    shown = Counter(BINS * index // total for index in range(total))
+    return Bars(
+        group.label,
+        [picked[bin] / len(indexes) for bin in range(BINS)],
+        [shown[bin] / total for bin in range(BINS)],
+        [start / total for start in group.facts.get("quarter_starts", ())],
+    )
+
+
+def _crowding(group: Shown) -> Iterator[str]:
+    for name, place in _PLACES.items():
+        if found := crowding(group.completed, name):
+            yield f"{found[0]:.0%} of its Lines {place}, against {found[1]:.1%} by chance"
+
+
+def planted_ask(poem: Result) -> list[Block]:
+    if "asked" not in poem.detail:
+        return []
+    id, metrics = poem.detail["asked"]["snippet_id"], poem.metrics
+    outcome = (
+        "was not shown"
+        if id is None
+        else f"is {id}, and was {'' if metrics['planted_found'] else 'not '}found"
+    )
+    depth = f"{metrics['planted_depth']:.0%} of the way through"
+    return [Text(f"Asked for: {poem.detail['asked']['cue']}. The plant, {depth}, {outcome}.", "aside")]
+
+
+def planted_sections(groups: Sequence[Shown]) -> list[Block]:
+    bands = {group.label: _bands(group) for group in groups if _planted(group)}
+    if not bands:
+        return []
+    columns = [f"{band / BANDS:.0%}–{(band + 1) / BANDS:.0%}" for band in range(BANDS)]
+    rows = [
+        Bars(label, _shares(own, "planted_found"), _shares(own, "planted_shown"))
+        for label, own in bands.items()
+    ]
+    caption = "The share of targets that completed Poems found, by depth. Grey is the share that was shown."
+    return [
+        Heading("Planted memories found, by depth"),
+        Table(["group", *columns], [[label, *map(_cell, own)] for label, own in bands.items()]),
+        Text("Over completed Poems. Depth is the share of the whole Conversation before the plant.", "aside"),
+        Profile(caption, "depth in the Conversation", rows),
+    ]
+
+
+def planted_findings(groups: Sequence[Shown]) -> Iterator[str]:
+    for group in filter(_planted, groups):
+        poems = group.completed
+        found, shown, wrong = (_total(poems, f"planted_{name}") for name in ("found", "shown", "wrong"))
+        by_depth = ", ".join(
+            f"{_total(band, 'planted_found'):.0f}/{_total(band, 'planted_shown'):.0f}"
+            for band in _bands(group)
+        )
+        yield (
+            f"{group.label} was shown the target of {shown:.0f} of its {len(poems)} completed Poems, and "
+            f"found {found:.0f} (by fifths of the Conversation: {by_depth}). "
+            f"Wrong plants picked: {wrong:.0f}."
+        )
+
+
+def planted_warnings(group: Shown) -> list[str]:
+    found, blind, wrong = (
+        _total(group.completed, n) for n in ("planted_found", "chance_found", "planted_wrong")
+    )
+    if not found or not wrong or found > 2 * blind:
+        return []
+    return [
+        f"It found {found:.0f} of its targets, but it picked {wrong:.0f} wrong plants too, and picking "
+        f"as many blindly would find {blind:.1f}. That is no sign of reading."
+    ]
+
+
+def _planted(group: Shown) -> bool:
+    return any("asked" in poem.detail for poem in group.completed)
+
+
+def _bands(group: Shown) -> list[list[Result]]:
+    return [
+        [poem for poem in group.completed if int(BANDS * (poem.metrics["planted_depth"] or 0)) == band]
+        for band in range(BANDS)
+    ]
+
+
+def _total(poems: Sequence[Result], metric: str) -> float:
+    return sum(poem.metrics.get(metric) or 0 for poem in poems)
+
+
+def _shares(bands: Sequence[Sequence[Result]], metric: str) -> list[float | None]:
+    return [fmean(poem.metrics[metric] or 0 for poem in band) if band else None for band in bands]
+
+
+def _cell(poems: Sequence[Result]) -> str:
+    found, shown = _total(poems, "planted_found"), _total(poems, "planted_shown")
+    return f"{found:.0f} of {len(poems)} ({shown:.0f} shown)" if poems else "–"

@@ -4,7 +4,7 @@ import datetime as dt
 
 import pytest
 
-from receipts_exp.conversation.chats.calendars import gregorian
+from receipts_exp.conversation.chats.dates import gregorian
 from receipts_exp.errors import InputError
 
 

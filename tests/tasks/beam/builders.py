@@ -10,8 +10,8 @@ from pathlib import Path
 
 import yaml
 
+from receipts_exp.memories.history import Pair, Turn
 from receipts_exp.settings import build
-from receipts_exp.tasks.beam.chat import Pair, Turn
 from receipts_exp.tasks.beam.dataset import DatasetSettings, open_dataset
 from tests.support.judge import agent_and_judge
 

@@ -8,11 +8,11 @@ import pytest
 import yaml
 
 from receipts_exp.errors import InputError
+from receipts_exp.memories.hybrid import load_embedder, require_extra
+from receipts_exp.memories.interface import Llm
 from receipts_exp.page import Shown
 from receipts_exp.task import Setup
-from receipts_exp.tasks.beam.memories import Llm
-from receipts_exp.tasks.beam.memories.embedder import load_embedder, require_extra
-from receipts_exp.tasks.beam.settings import BeamSettings
+from receipts_exp.tasks.beam.task import BeamSettings
 from tests.tasks.beam.builders import MODEL, ROOT, memory, note_taker, write_chats, write_memory
 
 

@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from receipts_exp.errors import InputError
-from receipts_exp.tasks.beam.chat import Probe
-from receipts_exp.tasks.beam.shapes import read_pairs, read_probes
-from receipts_exp.tasks.beam.sources import json_file
-from receipts_exp.tasks.beam.sources.record import Cursor
+from receipts_exp.memories.history import Probe
+from receipts_exp.tasks.beam import sources as json_file
+from receipts_exp.tasks.beam.dataset import read_pairs, read_probes
+from receipts_exp.tasks.beam.sources import Cursor
 from tests.tasks.beam.builders import (
     QUESTIONS,
     batches,

@@ -1,7 +1,6 @@
 from dataclasses import replace
 
-from receipts_exp.tasks.beam.chat import Pair, Probe
-from receipts_exp.tasks.beam.evidence import evidence_recall
+from receipts_exp.memories.history import Pair, Probe, evidence_recall
 from tests.tasks.beam.builders import pairs_of
 
 PAIRS = pairs_of(("I moved to Oslo", "Enjoy it"), ("I cycle to work", "Wear a helmet"))

@@ -10,15 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from receipts_exp.errors import InputError
-from receipts_exp.tasks.beam.chat import turn_tokens
-from receipts_exp.tasks.beam.evidence import evidence_recall
-from receipts_exp.tasks.beam.memories import Memory, hybrid
-from receipts_exp.tasks.beam.memories.bm25 import Bm25Index
-from receipts_exp.tasks.beam.memories.embedder import load_embedder
-from receipts_exp.tasks.beam.memories.extras import import_extra
-from receipts_exp.tasks.beam.memories.focused import neighbour_means
-from receipts_exp.tasks.beam.memories.packing import pack, pack_texts
-from receipts_exp.tasks.beam.memories.ranking import best_first, fuse
+from receipts_exp.memories import hybrid
+from receipts_exp.memories.by_words import neighbour_means
+from receipts_exp.memories.history import evidence_recall, turn_tokens
+from receipts_exp.memories.hybrid import import_extra, load_embedder
+from receipts_exp.memories.interface import Memory
+from receipts_exp.memories.search import Bm25Index, best_first, fuse, pack, pack_texts
 from tests.tasks.beam.builders import MODEL, memory, opened, pairs_of, primed
 
 quick = settings(max_examples=100, derandomize=True, deadline=None, database=None)

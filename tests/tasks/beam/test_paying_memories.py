@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from receipts_exp import load_run
-from receipts_exp.analysis.call_metrics import COST
+from receipts_exp.analysis.samples import COST
 from receipts_exp.errors import InputError
-from receipts_exp.tasks.beam.memories import Llm
+from receipts_exp.memories.interface import Llm
 from tests.support.commands import wait_until
 from tests.support.endpoint import INPUT_RATE, OUTPUT_RATE
 from tests.support.judge import agent_and_judge, is_judged

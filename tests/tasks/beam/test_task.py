@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import kendalltau
 
-from receipts_exp.tasks.beam.metrics import ordering_score, snap
+from receipts_exp.grading.judge import snap
+from receipts_exp.tasks.beam.scoring import ordering_score
 from tests.support.judge import agent_and_judge, is_judged
 
 
@@ -31,7 +32,7 @@ def test_event_ordering_is_recall_times_tau_b(indexes):
     assert ordering_score(indexes, 10) == pytest.approx(len(indexes) / 10 * (tau + 1) / 2)
 
 
-def test_other_grades_are_snapped():
+def test_grades_that_an_earlier_release_accepted_are_snapped():
     assert [snap(grade) for grade in (-1, 0.24, 0.25, 0.74, 0.75, 5)] == [0, 0, 0.5, 0.5, 1, 1]
 
 

@@ -11,11 +11,9 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 
-from receipts_exp.experiment.sitting import publishable
-from receipts_exp.store.folder import RunFolder
-from receipts_exp.store.sittings import read_sittings, write_sitting
-from receipts_exp.tasks.poems.definitions import DEFINITIONS
-from receipts_exp.tasks.poems.metrics import METRICS
+from receipts_exp.experiment.running import publishable
+from receipts_exp.store.folder import RunFolder, read_sittings, write_sitting
+from receipts_exp.tasks.poems.metrics import DEFINITIONS, METRICS
 from tests.support.commands import ROOT, TOKEN, stored_bytes, write_chat
 
 FIRST, SECOND = (ROOT / "runs" / f"published-{run}" for run in ("first", "second"))

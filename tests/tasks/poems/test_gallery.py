@@ -12,10 +12,9 @@ import pytest
 from receipts_exp.conversation.gallery import EBOOKS, Gallery
 from receipts_exp.task import Setup
 from receipts_exp.tasks.poems.conditions import Tail
-from receipts_exp.tasks.poems.draws import Draws
-from receipts_exp.tasks.poems.material import load_material
 from receipts_exp.tasks.poems.metrics import expected_coverage
-from receipts_exp.tasks.poems.pickers import RandomPicker
+from receipts_exp.tasks.poems.pickers import Draws, RandomPicker
+from receipts_exp.tasks.poems.settings import load_material
 from tests.support.commands import closed_port
 
 

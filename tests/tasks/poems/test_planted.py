@@ -13,12 +13,11 @@ from hypothesis import strategies as st
 from receipts_exp import load_run
 from receipts_exp.conversation.messages import Message
 from receipts_exp.tasks.poems.excerpt import Excerpt
-from receipts_exp.tasks.poems.planted.memories import content_words, read_memories
-from receipts_exp.tasks.poems.planted.planting import plant
+from receipts_exp.tasks.poems.planted.planting import content_words, plant, read_anecdotes
 from receipts_exp.tasks.poems.snippets import Invented, cut_snippets
 from tests.support.endpoint import poem
 
-CHATS, LETTERS = read_memories(None, letters=False), read_memories(None, letters=True)
+CHATS, LETTERS = read_anecdotes(None, letters=False), read_anecdotes(None, letters=True)
 PLANTS = {memory.text for memory in CHATS}
 LONG = " ".join(f"This is sentence number {n}." for n in range(9))
 

@@ -9,7 +9,7 @@ from receipts_exp.conversation.messages import Message
 from receipts_exp.page import Shown
 from receipts_exp.store.folder import find_run
 from receipts_exp.store.run import read_run
-from receipts_exp.tasks.poems import position_view
+from receipts_exp.tasks.poems import view
 from receipts_exp.tasks.poems.excerpt import Excerpt
 from receipts_exp.tasks.poems.snippets import Snippet
 
@@ -31,12 +31,12 @@ def test_the_published_picks_crowd_at_openings(receipts, with_data, run):
         for data in read_run(find_run(run)).groups
     ]
     assert groups[0].facts["quarter_starts"] == [0, 768, 2212, 6228]
-    full, last10 = position_view.findings(groups)
+    full, last10 = view.position_findings(groups)
     assert full.startswith(
         "The picks of full crowd at openings: 41% of its Lines open a Message, against 4.6%"
     )
     assert "does not prove skimming" in last10
-    (chart,) = position_view.sections(groups)
+    (chart,) = view.position_sections(groups)
     assert [sum(row.heights) for row in chart.rows] == pytest.approx([1, 1, 1])
 
 

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from receipts_exp.conversation.messages import Message
 from receipts_exp.tasks.poems.excerpt import Excerpt
-from receipts_exp.tasks.poems.line_view import line_blocks
 from receipts_exp.tasks.poems.metrics import METRICS
 from receipts_exp.tasks.poems.poem import Pick, verify
 from receipts_exp.tasks.poems.quotes import bare_words, holds, pieces, quoted_spans
-from receipts_exp.tasks.poems.scoring import Scorer, without_text
 from receipts_exp.tasks.poems.snippets import cut_snippets
+from receipts_exp.tasks.poems.task import Scorer, without_text
+from receipts_exp.tasks.poems.view import line_blocks
 
 LONG = "And " + "so on " * 25 + "until the lamps were lit."
 TEXTS = [

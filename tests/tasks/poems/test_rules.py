@@ -13,9 +13,8 @@ from receipts_exp.tasks.poems import metrics
 from receipts_exp.tasks.poems.conditions import Sampled, Tail
 from receipts_exp.tasks.poems.excerpt import Excerpt
 from receipts_exp.tasks.poems.pickers import LexicalPicker, LexicalSettings, RandomPicker, StratifiedPicker
-from receipts_exp.tasks.poems.poem import Pick, Poem, verify
+from receipts_exp.tasks.poems.poem import Pick, Poem, id_pattern, verify
 from receipts_exp.tasks.poems.prompt import initials
-from receipts_exp.tasks.poems.schema import id_pattern
 from receipts_exp.tasks.poems.snippets import cut_snippets
 from receipts_exp.tasks.poems.view import overlap
 

@@ -1,20 +1,35 @@
-"""A group of Poems, each of which is asked to include one planted memory."""
+"""A group of Poems, each of which is asked to include one planted memory, and its settings."""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
-from receipts_exp.task import Ask, GroupSpec, Metric, Result, TaskInfo
+from pydantic import Field
+
+from receipts_exp.errors import InputError
+from receipts_exp.fingerprint import digest
+from receipts_exp.prompting import fill
+from receipts_exp.settings import Settings
+from receipts_exp.task import Ask, GroupSpec, Metric, Result, Setup, TaskInfo
 from receipts_exp.tasks.poems.excerpt import Excerpt
 from receipts_exp.tasks.poems.pickers import LexicalPicker, Picker
-from receipts_exp.tasks.poems.planted.memories import content_words
-from receipts_exp.tasks.poems.planted.planting import Plant
+from receipts_exp.tasks.poems.planted.planting import (
+    Cue,
+    Plant,
+    Planting,
+    content_words,
+    plant,
+    read_anecdotes,
+)
 from receipts_exp.tasks.poems.poem import Pick
+from receipts_exp.tasks.poems.settings import Material, PoemSettings, load_material
 from receipts_exp.tasks.poems.snippets import Invented
 from receipts_exp.tasks.poems.task import PoemTask
+from receipts_exp.tokens import count_tokens
 
 _context = partial(Metric, compared=(), percent=True, better=None)
 METRICS = (
@@ -25,6 +40,9 @@ METRICS = (
     Metric("planted_lift", "found, less blind picking", "signed", main=False, percent=True),
     _context("planted_depth", "depth of the plant", "share", main=False),
 )
+CREDIT = "Lines marked as invented are model-written, and were planted in the Conversation. Nobody said them."
+SNIPPETS_PER_PLANT = 4
+"""A small Conversation gets fewer plants, so that most of it stays real."""
 
 
 @dataclass(frozen=True)
@@ -119,3 +137,58 @@ class _Including:
         picks = self.picker.pick(index, occasion)
         others = [pick for pick in picks if pick.id != self.id]
         return [Pick(id=self.id, note="Shares most words with the ask."), *others[: len(picks) - 1]]
+
+
+class PlantSettings(Settings):
+    cue: Cue
+    count: Annotated[int, Field(ge=2)] = 40
+    seed: int = 0
+    memories: Path | None = None
+    ask: str
+
+    def planted(self, real: Material, setup: Setup) -> Planting:
+        """Made once for all the groups of a command."""
+
+        def make() -> Planting:
+            memories = read_anecdotes(self.memories, letters=real.letters)
+            count = min(self.count, len(memories), len(real.whole.snippets) // SNIPPETS_PER_PLANT)
+            return plant(real.whole, memories, count, self.seed, letters=real.letters)
+
+        return setup.once((real.whole, self.count, self.seed, self.memories), make)
+
+    def targets(self, planting: Planting) -> list[Target]:
+        cues = [getattr(each.memory, self.cue) for each in planting.targets]
+        asks = [fill(self.ask, "planted.ask", {"memory": cue}) for cue in cues]
+        if any(cue not in ask for cue, ask in zip(cues, asks, strict=True)):
+            raise InputError("planted.ask does not name the memory. Put {{ memory }} in it.")
+        return list(map(Target, planting.targets, cues, asks))
+
+
+class PlantedSettings(PoemSettings):
+    planted: PlantSettings
+
+    def traits(self) -> dict[str, object]:
+        own = self.planted.model_dump(mode="json", exclude={"cue", "ask"}, exclude_defaults=True)
+        return {
+            "planted": self.planted.cue,
+            **super().traits(),
+            **{f"planted.{k}": v for k, v in own.items()},
+        }
+
+    def material(self, setup: Setup) -> Material:
+        real = load_material(self.conversation, setup)
+        planting = self.planted.planted(real, setup)
+        note = f"{len(planting.targets)} invented memories were planted, at even depths."
+        credit = f"{real.credit} {CREDIT}".strip()
+        return replace(real, whole=planting.whole, notes=(*real.notes, note), credit=credit)
+
+    def open(self, setup: Setup) -> PlantedTask:  # type: ignore[override]
+        targets = self.planted.targets(self.planted.planted(load_material(self.conversation, setup), setup))
+        asks = [f"\n\n{target.ask}" for target in targets]
+        longest = max(count_tokens(ask).cautious for ask in asks)
+        poems = super().open(replace(setup, context=setup.context - longest))
+        # The asks go in the stage too, or groups that differ only in their cue would share their calls.
+        own = {"asks": digest("".join(asks))}
+        stages = [replace(stage, parts={**stage.parts, **own}) for stage in poems.spec.stages]
+        spec = replace(poems.spec, parts={**poems.spec.parts, **own}, stages=stages, items=len(targets))
+        return PlantedTask(spec, poems, targets)

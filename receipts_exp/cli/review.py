@@ -1,0 +1,60 @@
+"""`receipts judge` and `receipts rate`."""
+
+import argparse
+
+from receipts_exp.analysis.report import build_report
+from receipts_exp.cli.run import again
+from receipts_exp.cli.terminal import print_page
+from receipts_exp.config.overrides import decoded
+from receipts_exp.console import attend, busy
+from receipts_exp.errors import CapReached, InputError
+from receipts_exp.experiment.mirroring import mirror_after_run
+from receipts_exp.experiment.planning import check_stored_calls
+from receipts_exp.reports import reviews
+from receipts_exp.review.judging import Prepared, ask_judge, prepare_choices, prepare_grades
+from receipts_exp.review.rating import add_rating_files, rating_page
+from receipts_exp.review.settings import JudgeSettings, judge_settings
+from receipts_exp.store.run import open_run
+
+
+def judge(args: argparse.Namespace) -> None:
+    run = open_run(args.run, args.runs_dir)
+    settings = judge_settings(run, args.overrides, args.config_dir)
+    ask_and_print(prepare_grades(run, settings), settings, args)
+
+
+def ask_and_print(prepared: Prepared, settings: JudgeSettings, args: argparse.Namespace) -> None:
+    if args.plan:
+        check_stored_calls([prepared.job], prepared.run.journal.calls.values())
+        return
+    outcome, tracking = ask_judge(prepared, attend), settings.tracking
+    print_page(reviews.review_page(outcome.report.run))
+    if tracking.enabled:
+        with busy("Updating MLflow"):
+            mirror_after_run(
+                outcome.report, tracking.uri, args.runs_dir or settings.runs_dir, tracking.traces
+            )
+    if isinstance(error := outcome.error, CapReached) and error.enough_cap:
+        raise CapReached(f"{error}\nTo resume: {again(args, f'{error.enough_cap:.2f}')}")
+    if error is not None:
+        raise error
+
+
+def rate(args: argparse.Namespace) -> None:
+    run = open_run(args.run, args.runs_dir)
+    if args.overrides and not args.by_judge:
+        raise InputError(
+            f"'{args.overrides[0].partition('=')[0]}' is one word too many. Settings need --by-judge."
+        )
+    if args.add:
+        print_page(reviews.review_page(add_rating_files(run, args.add).run))
+        return
+    if args.b is None:
+        raise InputError("Name the two groups to rate: receipts rate RUN GROUP GROUP.")
+    report = build_report(run)
+    a, b = (report.find(decoded(name)).data for name in (args.a, args.b))
+    if args.by_judge:
+        settings = judge_settings(run, ["rubric=better", *args.overrides], args.config_dir)
+        ask_and_print(prepare_choices(run, a, b, settings), settings, args)
+    else:
+        print(rating_page(run, a, b), end="")

@@ -1,0 +1,1 @@
+"""How answers are graded: the one judge, with its controls."""

@@ -1,0 +1,1 @@
+"""Words, tables, charts and pages. They show figures, and compute none."""

@@ -1,0 +1,270 @@
+"""A report or a comparison as a page of blocks, which any renderer can show."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import unified_diff
+from typing import Literal
+
+from receipts_exp.analysis.comparison import Comparison, changed_settings
+from receipts_exp.analysis.differences import Difference, are_paired
+from receipts_exp.analysis.report import Report
+from receipts_exp.analysis.summary import OVER, Summary
+from receipts_exp.analysis.whatif import Replay, budget_of, curve
+from receipts_exp.page import Block, Bullets, Fold, Heading, Profile, Table, Text, Timeline
+from receipts_exp.reports import findings, reviews, tables, warnings, whatif
+from receipts_exp.reports.answers import answers, comparison_answer
+from receipts_exp.reports.findings import spend_notes
+from receipts_exp.reports.formats import dollars, setting, short_names
+from receipts_exp.reports.samples import group_fold
+from receipts_exp.reports.tables import Named, against_leader, grids, ranked_blocks
+
+Depth = Literal["brief", "tables", "illustrated"]
+"""The answer and the ranked table, for one screen; every table; or those with charts and every sample."""
+_MOST_IN_BRIEF = 4
+_AGAINST_LEADER = (
+    "The verdicts are corrected for every pair of groups, since any might have led. The intervals are not. "
+    "Below are only the settled differences in other metrics; the JSON report and `receipts compare` give "
+    "the rest."
+)
+_STOPPED_EARLY = [
+    "The verdicts and the intervals allow for stopping early. The means do not, so they tend to overstate "
+    "the lead that ended a study."
+]
+
+
+def report_page(report: Report, depth: Depth) -> list[Block]:
+    names, short = {each: each.group.label for each in report.groups}, short_names(report.groups)
+    page: list[Block] = [Heading(f"Run {report.run.name}", 1)]
+    page += [Text(answer, "answer") for answer in answers(report)]
+    for groups, choice in zip(report.comparable, report.choices, strict=True):
+        page += ranked_blocks(groups, choice.metric, choice)
+    page += _warnings(short, warnings.about_run(report))
+    advice = [text for choice in report.choices for text in findings.spending_advice(report, choice, short)]
+    advice += _STOPPED_EARLY * report.sequential
+    if depth == "brief":
+        # The table already gives the share of truncated calls.
+        troubled = {each: name for each, name in short.items() if each.calls.failed.keys() - {"truncated"}}
+        failing = [findings.about_group(each, name) for each, name in troubled.items()]
+        small = (text for each in report.groups for text in (*each.task.caveats[:1], each.group.credit))
+        lines = [*failing[:_MOST_IN_BRIEF], *advice[:1], _spend(report)]
+        return [*page, Bullets(lines), *(Text(text, "aside") for text in dict.fromkeys(small) if text)]
+    paid = {each: name for each, name in short.items() if budget_of(each)}
+    curves = {name + each.marks: curve(report, each) for each, name in paid.items()}
+    further = [
+        *(findings.about_group(each, name) for each, name in short.items()),
+        *advice,
+        *reviews.review_findings(report.run),
+        *(text for groups in _by_task(short) for text in _own_findings(groups)),
+        *(f"For {name}, {text}" for name, own in curves.items() for text in whatif.savings(own)),
+    ]
+    page += [Heading("Further findings"), Bullets([*further, *findings.within(report), _spend(report)])]
+    for choice in report.choices:
+        if len(choice.groups) > findings.FEW_GROUPS and (table := list(against_leader(choice, short))):
+            page += [Heading("Against the leader"), *table, Text(_AGAINST_LEADER, "aside")]
+    shown = findings.shown_differences(report)
+    return [*page, *reviews.review_sections(report.run), *_body(names, shown, depth, curves)]
+
+
+def comparison_page(comparison: Comparison, depth: Depth) -> list[Block]:
+    """The first run is the baseline, so it stands second in every pair."""
+    names, (base, *later) = {each: each.name for each in comparison.groups}, comparison.reports
+    found = [each.reversed() for each in comparison.differences]
+    titles = [report.groups[0].name if report.chosen else report.run.name for report in (*later, base)]
+    page: list[Block] = [Heading(f"{', '.join(titles[:-1])} against {titles[-1]}", 1)]
+    page.append(Text(comparison_answer(comparison), "answer"))
+    for groups in _by_task(names):
+        page += ranked_blocks(list(groups), comparison.question(next(iter(groups))))
+    page += _warnings(names, warnings.about_comparison(comparison))
+    if depth == "brief":
+        return page
+    advice = [*findings.advice(found, names), *_STOPPED_EARLY * comparison.sequential]
+    page += [Heading("Further findings"), Bullets([*advice, *findings.about_pairs(found, names)])]
+    for report in comparison.reports:
+        if not report.chosen:
+            page += [Heading(f"Within {report.run.name}", 3), Bullets([*answers(report), _spend(report)])]
+    return [*page, *_changes(comparison), *_body(names, found, depth, {})]
+
+
+def _changes(comparison: Comparison) -> Iterator[Block]:
+    """A table for each two runs, with a column for each, and then the edits to their prompts."""
+    tables_by_runs, texts = defaultdict(list), dict[tuple[str, str, str, str], None]()
+    for a, b in comparison.pairs:
+        label = a.group.label if a.group.label == b.group.label else f"{a.group.label}; {b.group.label}"
+        heads = (a.run, b.run) if a.run != b.run else (a.name, b.name)
+        for key, values in changed_settings(a, b).items():
+            tables_by_runs[heads].append([label, key, *map(setting, values)])
+        texts |= {(*heads, *edit): None for edit in _changed_texts(comparison, a, b).items()}
+    yield Heading("Settings that differ")
+    yield from (Table(["group", "setting", *heads], rows) for heads, rows in tables_by_runs.items())
+    if not tables_by_runs:
+        yield Text("None.")
+    for old, new, key, lines in texts:
+        yield from (Heading(f"{key}: - {old}, + {new}", 3), Text(lines, "verbatim"))
+
+
+def _own_findings(groups: Named) -> list[str]:
+    return next(iter(groups)).view.findings([each.shown(name + each.marks) for each, name in groups.items()])
+
+
+def rollup_pages(report: Report) -> dict[str, list[Block]]:
+    """For each task that asks for one, by its name: scores by group and by facet, with their cost."""
+    pages = {}
+    for groups in _by_task({each: each.group.label for each in report.groups}):
+        task = next(iter(groups)).task
+        if task.breakdown:
+            scores = tables.scores(groups, "all", tables.metrics_of(groups))
+            keys = list(next(iter(groups)).group.keys)
+            rows = [[*each.group.keys.values(), *row] for each, row in zip(groups, scores.rows, strict=True)]
+            pages[task.name] = [
+                Heading(f"Run {report.run.name}: {task.name}", 1),
+                *_warnings(groups, []),
+                Heading(f"By {' and '.join(keys)}"),
+                Table([*keys, *scores.columns], rows),
+                Heading(f"By {task.breakdown}"),
+                tables.breakdown(groups, task.breakdown),
+                Heading("Cost"),
+                tables.costs(groups),
+                Text(_spend(report)),
+                *_small_print(groups),
+            ]
+    return pages
+
+
+def _by_task(names: Named) -> list[Named]:
+    tasks: dict[str, dict[Summary, str]] = defaultdict(dict)
+    for each, name in names.items():
+        tasks[each.task.name][each] = name
+    return list(tasks.values())
+
+
+def _spend(report: Report) -> str:
+    text = f"Spend: {dollars(report.spend_usd)} (best estimate {dollars(report.best_estimate_usd)})."
+    return " ".join([text, *spend_notes(report.run)])
+
+
+def _warnings(names: Named, general: Iterable[str]) -> list[Block]:
+    own = (f"{name}: {text}" for each, name in names.items() for text in warnings.about_group(each))
+    return [Text(text, "warning") for text in (*own, *general)]
+
+
+def _body(
+    names: Named, found: Sequence[Difference], depth: Depth, curves: Mapping[str, Sequence[Replay]]
+) -> Iterator[Block]:
+    for groups in _by_task(names):
+        yield from _scores(groups)
+        yield from _differences([each for each in found if each.a in groups], groups, depth)
+        yield from _own_sections(groups, depth)
+        yield from _calls({each: name for each, name in groups.items() if each.data.calls}, groups, depth)
+    if depth == "illustrated" and any(own[-1].total.completed for own in curves.values()):
+        from receipts_exp.reports.charts import budget_chart
+
+        yield from (Heading("Smaller budgets"), budget_chart(curves))
+    yield from _small_print(names)
+    if depth == "illustrated":
+        for groups in _by_task(names):
+            yield Heading(f"Every {next(iter(groups)).task.noun}")
+            yield from (group_fold(each, name) for each, name in groups.items())
+
+
+def _scores(groups: Named) -> Iterator[Block]:
+    task, metrics = next(iter(groups)).task, tables.metrics_of(groups)
+    main, further = [m for m in metrics if m.main], [m for m in metrics if not m.main]
+    titles = {"all": f"All {task.noun}s", "completed": f"Completed {task.noun}s only"}
+    any_failed = any(each.data.count("failed") for each in groups)
+    for over in OVER if any_failed else OVER[:1]:  # with no failure, the second table would repeat the first
+        yield Heading(titles[over])
+        if main:
+            yield tables.scores(groups, over, main)
+        if further:
+            yield tables.scores(groups, over, further)
+        if over == "all":
+            yield Text("Each mean is followed by its 95% interval, where there are samples enough.", "aside")
+    if task.breakdown:
+        yield Heading(f"By {task.breakdown}")
+        yield from grids(groups, task.breakdown)
+        if len(metrics) > 1:
+            yield Fold(f"Every metric by {task.breakdown}", [tables.breakdown(groups, task.breakdown)])
+
+
+def _differences(found: Sequence[Difference], groups: Named, depth: Depth) -> Iterator[Block]:
+    if not found:
+        return
+    task = found[0].a.task
+    yield Heading("Differences")
+    yield Text(
+        "A difference is called real only if its p-value is under 0.05 after Holm's correction. The "
+        "comparisons on the question are corrected among themselves, and so are the others. The intervals "
+        "are not adjusted: each shows how large a difference is still possible. Seconds and open counts have "
+        "no bound, so they are only called usually lower or higher. The last column gives the "
+        f"{task.noun}s in each group, and their cost, for an 80% chance to settle a true difference of that "
+        "size, if that is within reach."
+        + f" Groups are compared {task.noun} by {task.noun}, on those that both have."
+        * are_paired(found[0].a, found[0].b)
+        + f" The test assumes that the means of {task.cluster_noun}s are spread about normally."
+        * bool(task.cluster_noun and task.paired and not found[0].sequential),
+        "aside",
+    )
+    if depth == "illustrated":
+        from receipts_exp.reports import charts
+
+        yield from charts.differences(found, groups)
+    for (a, b), own in findings.by_pair(found).items():
+        yield Fold(f"{groups[a]}{a.marks} minus {groups[b]}{b.marks}", [tables.contrasts(own)])
+
+
+def _own_sections(groups: Named, depth: Depth) -> Iterator[Block]:
+    view = next(iter(groups)).view
+    for block in view.sections([each.shown(name + each.marks) for each, name in groups.items()]):
+        if not isinstance(block, Timeline | Profile):
+            yield block
+        elif depth == "illustrated":
+            from receipts_exp.reports import charts
+
+            yield charts.timeline(block) if isinstance(block, Timeline) else charts.profile(block)
+
+
+def _calls(paid: Named, groups: Named, depth: Depth) -> Iterator[Block]:
+    if not paid:
+        return
+    drawn: dict[str, Sequence[Block]] = defaultdict(list)
+    if depth == "illustrated":
+        from receipts_exp.reports import charts
+
+        drawn["calls"], drawn["tokens"] = [charts.outcomes(paid)], [charts.tokens(paid)]
+        drawn["cost"] = [charts.cost(groups)] if len(groups) > 1 else []
+    yield from (Heading("Calls by outcome"), tables.outcomes(paid), tables.call_scores(paid), *drawn["calls"])
+    yield from (Heading("Tokens, as reported"), tables.tokens(paid), *drawn["tokens"])
+    yield from (Heading("Spend"), tables.costs(paid))
+    yield Text(
+        "Spend counts a call that gave no usage at its worst case. The best estimate prices it at the prompt "
+        "size that like calls reported, plus the whole budget only if it was truncated. A call that groups "
+        "share is in each one's row, and once in the run's spend.",
+        "aside",
+    )
+    yield from drawn["cost"]
+
+
+def _small_print(names: Named) -> Iterator[Block]:
+    notes: dict[str, list[str]] = defaultdict(list)
+    for each, name in names.items():
+        for note in each.group.notes:
+            notes[note].append(name)
+    lines = [note if len(who) == len(names) else f"{', '.join(who)}: {note}" for note, who in notes.items()]
+    lines += [text for each in names for text in each.task.caveats]
+    lines += [each.group.credit for each in names if each.group.credit]
+    if lines:
+        yield from (Heading("Limits and credit"), Bullets(list(dict.fromkeys(lines))))
+
+
+def _changed_texts(comparison: Comparison, a: Summary, b: Summary) -> dict[str, str]:
+    """For each setting that is a text of the prompt and differs, the lines that were removed and added."""
+    folders = {each: report.run.folder for report in comparison.reports for each in report.groups}
+    if not all(side.data.calls for side in (a, b)):
+        return {}
+    ours, theirs = (folders[side].config(side.group).get("prompt") or {} for side in (a, b))
+    texts = {}
+    for key in ours.keys() & theirs.keys() - {"name"}:
+        old, new = (setting(side[key]).splitlines() for side in (ours, theirs))
+        if lines := list(unified_diff(old, new, lineterm="", n=1))[2:]:
+            texts[f"prompt.{key}"] = "\n".join(line for line in lines if not line.startswith("@@"))
+    return dict(sorted(texts.items()))

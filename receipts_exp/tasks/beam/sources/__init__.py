@@ -1,1 +1,0 @@
-"""Where BEAM conversations are stored: one module for each kind of file, each yielding `Record`s."""
