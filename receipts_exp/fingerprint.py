@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 
 
 @lru_cache(maxsize=8)
@@ -16,3 +17,10 @@ def fingerprint(parts: Mapping[str, object]) -> str:
     """A short hash of settings. Unset ones are left out, so adding a setting changes no old hash."""
     given = {key: value for key, value in parts.items() if value is not None}
     return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:12]
+
+
+@cache
+def package_code() -> str:
+    """A hash of this package's source."""
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:12]

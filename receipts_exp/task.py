@@ -224,6 +224,8 @@ class GroupSpec:
     """How many clusters the samples fall in, if they are not independent."""
     items: int | None = None
     """After this many samples, they ask the same again. `View.item` says which one a sample asked."""
+    code: str | None = None
+    """Identifies all the code that scores a sample. What this very code has scored is not scored again."""
 
 
 class Task(Protocol):

@@ -9,6 +9,7 @@ import pytest
 
 import receipts_exp
 from receipts_exp.store import journal
+from receipts_exp.tasks.poems.task import Scorer
 from tests.review.scripts import agreeable, picker
 from tests.support.commands import ROOT, TOKEN
 from tests.support.judge import agent_and_judge, is_judged
@@ -190,3 +191,16 @@ def test_a_worst_case_covers_every_stage_or_is_unknown(receipts, paid, endpoint,
     receipts.run(*words)
     assert worst / 2 < endpoint.billed <= worst
     sys.modules.pop("twice")
+
+
+def test_rows_are_scored_again_only_by_other_code(receipts, paid, monkeypatch):
+    def scored(*words):
+        calls.clear()
+        receipts.run(*paid, *words)
+        return len(calls)
+
+    result, calls = Scorer.result, []
+    monkeypatch.setattr(Scorer, "result", lambda *given: calls.append(1) or result(*given))
+    assert [scored("poems=3"), scored("poems=3"), scored("poems=4")] == [3, 0, 1]
+    monkeypatch.setattr("receipts_exp.tasks.poems.settings.package_code", lambda: "a later release")
+    assert [scored("poems=2"), scored("poems=4"), scored("poems=4")] == [2, 4, 0]

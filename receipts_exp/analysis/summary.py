@@ -114,10 +114,14 @@ class Summary:
     def values(self, metric: Metric, over: Over) -> dict[str, float]:
         """By sample, in the order in which they began, where the metric has a value."""
         if (metric, over) not in self._values:
-            scored = {row.sample for row in self.data.scored(over)}
-            found = ((id, each.values.get(metric.name)) for id, each in self.samples.items() if id in scored)
+            found = ((id, values.get(metric.name)) for id, values in self._scored[over].items())
             self._values[metric, over] = {id: value for id, value in found if value is not None}
         return self._values[metric, over]
+
+    @cached_property
+    def _scored(self) -> dict[Over, dict[str, dict[str, float | None]]]:
+        ids = {over: {row.sample for row in self.data.scored(over)} for over in OVER}
+        return {over: {id: x.values for id, x in self.samples.items() if id in ids[over]} for over in OVER}
 
     def with_failures_at(self, metric: Metric, worst: float) -> dict[str, float]:
         failed = {row.sample for row in self.data.scored() if row.result.status == "failed"}

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial, reduce
 from itertools import product
@@ -16,7 +16,7 @@ from scipy import special
 
 from receipts_exp.analysis.calls import best_estimates, completion_tokens, likely_usages
 from receipts_exp.analysis.report import Report
-from receipts_exp.analysis.samples import Bill
+from receipts_exp.analysis.samples import Bill, Sample
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.errors import InputError
 from receipts_exp.events import warn
@@ -45,6 +45,10 @@ class Scenario:
     input: float | None = None
     output: float | None = None
     cached: float | None = None
+
+    @cached_property
+    def is_only_a_budget(self) -> bool:
+        return self.retry_times is None and not self.prices
 
     @cached_property
     def prices(self) -> dict[str, float]:
@@ -77,7 +81,7 @@ class Replay:
 
     @cached_property
     def total(self) -> _Totals:
-        total = sum(self.units, _Totals())
+        total = _Totals(*map(sum, zip(*(vars(unit).values() for unit in self.units), strict=True)))
         return replace(total, calls=round(total.calls), usable_calls=round(total.usable_calls))
 
     def per_completed(self, what: str) -> float | None:
@@ -132,17 +136,20 @@ class _Replayer:
     def __init__(self, report: Report, summary: Summary) -> None:
         self._run, self._summary = report.run, summary
         self._best, self._usages = best_estimates(summary.data.calls), likely_usages(summary.data.calls)
+        self._as_run = cache(partial(_of_sample, of_bill=cache(partial(self._bill, Scenario()))))
+        longest = cache(lambda bill: max(map(_tokens_at_most, bill.calls), default=0))
+        self._most_tokens = {each: max(map(longest, each.bills)) for each in summary.finished}
 
     def replay(self, scenario: Scenario) -> Replay:
         summary = self._summary
         scenario = replace(scenario, budget=scenario.budget or budget_of(summary) or 0)
         of_bill = cache(partial(self._bill, scenario))
-        units: dict[str, _Totals] = defaultdict(_Totals)
+        units: dict[str, list[_Totals]] = defaultdict(list)
         for sample in summary.finished:
-            total, result = reduce(add, map(of_bill, sample.bills)), sample.row.result
-            completed = int(result.status == "completed" and not total.lost_answers)
-            units[result.cluster or sample.row.sample] += replace(total, completed=completed)
-        return Replay(summary, scenario.budget or 0, scenario, list(units.values()))
+            is_same = self._most_tokens[sample] <= (scenario.budget or 0) and scenario.is_only_a_budget
+            total = self._as_run(sample) if is_same else _of_sample(sample, of_bill)
+            units[sample.row.result.cluster or sample.row.sample].append(total)
+        return Replay(summary, scenario.budget or 0, scenario, [reduce(add, own) for own in units.values()])
 
     def _bill(self, scenario: Scenario, bill: Bill) -> _Totals:
         calls = usable = lost = usd = seconds = 0.0
@@ -193,6 +200,15 @@ class _Replayer:
         with contextlib.suppress(ValidationError, AttributeError, TypeError):
             return Price.model_validate({**model.get("price", {}), "asked_tier": model.get("tier")})
         return None
+
+
+def _of_sample(sample: Sample, of_bill: Callable[[Bill], _Totals]) -> _Totals:
+    total = reduce(add, map(of_bill, sample.bills))
+    return replace(total, completed=int(sample.row.result.status == "completed" and not total.lost_answers))
+
+
+def _tokens_at_most(call: Call) -> int:
+    return completion_tokens(call) or call.reserve.budget
 
 
 def curve(report: Report, summary: Summary) -> list[Replay]:

@@ -30,6 +30,7 @@ from receipts_exp.experiment.study import (
     carry_over,
     close_sitting,
     ended_by_older_test,
+    note_scoring,
     record_study,
     stopped_groups,
 )
@@ -124,6 +125,8 @@ def run_batch(batch: Batch, attend: Attend) -> Outcome:
         is_at_limit = study.stop_early and isinstance(error, CapReached)
         if not isinstance(error, StorageError):
             close_sitting(batch.groups, folder, study, is_whole=not error, has_ended=not error or is_at_limit)
+        if not (error or study.stop_early):
+            note_scoring(batch.jobs, folder)
         return None if is_at_limit else error
 
     tell(
@@ -144,7 +147,7 @@ def _register(batch: Batch) -> RunFolder:
         folder.rename(decoded(output.name))
     configs = (stored_config(each.composed.values, each.composed.choices) for each in batch.experiments)
     record_study(batch.experiments[0].study, folder, batch.groups)
-    groups = carry_over(batch.groups, folder, redo=[job.policy.redo_failed for job in batch.jobs])
+    groups = carry_over(batch.groups, folder, batch.jobs)
     folder.register(list(zip(groups, configs, strict=True)))
     return folder
 

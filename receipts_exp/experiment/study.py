@@ -103,14 +103,14 @@ def record_study(study: StudySettings, folder: RunFolder, groups: Sequence[Group
     folder.set_study(Study(study.metric or old.metric, sequential, earlier, study.margin or margin))
 
 
-def carry_over(groups: Sequence[Group], folder: RunFolder, *, redo: Sequence[bool]) -> list[Group]:
+def carry_over(groups: Sequence[Group], folder: RunFolder, jobs: Sequence[Job]) -> list[Group]:
     """The groups as this sitting begins, with what earlier sittings left open."""
     old = {group.id: group for group in folder.groups()}
     resized = any(group.id in old and group.planned != old[group.id].planned for group in groups)
-    run = read_run(folder) if resized or any(redo) else None
+    run = read_run(folder) if resized or any(job.policy.redo_failed for job in jobs) else None
     stored = {data.group.id: data for data in (*run.groups, *run.dropped)} if run else {}
     carried = []
-    for group, redoes in zip(groups, redo, strict=True):
+    for group, job in zip(groups, jobs, strict=True):
         before, data = old.get(group.id, group), stored.get(group.id)
         after = before.redo_after if before.redo_after is not None or not run else len(run.journal.calls)
         carried.append(
@@ -118,7 +118,8 @@ def carry_over(groups: Sequence[Group], folder: RunFolder, *, redo: Sequence[boo
                 group,
                 planned=group.planned + (_half_done(data, group) if data else ()),
                 topped_up=before.topped_up or (data is not None and _is_topped_up(data, group)),
-                redo_after=after if redoes else None,
+                redo_after=after if job.policy.redo_failed else None,
+                scored_by=before.scored_by if before.scored_by == job.task.spec.code else None,
                 # Until the sitting has used them, more retries than before are only asked for.
                 retry_times=before.retry_times,
             )
@@ -145,6 +146,15 @@ def close_sitting(
             group = replace(group, redo_after=None)
         if group != stored[id]:
             folder.store_group(group)
+
+
+def note_scoring(jobs: Sequence[Job], folder: RunFolder) -> None:
+    """After a sitting that solved every sample of these jobs: their rows need not be scored again."""
+    stored = {group.id: group for group in folder.groups()}
+    rows = Counter(row.group for row in folder.results.read())
+    for job, spec in ((job, job.task.spec) for job in jobs):
+        if stored[job.id].scored_by != spec.code and rows[job.id] == len(spec.samples):
+            folder.store_group(replace(stored[job.id], scored_by=spec.code))
 
 
 def _half_done(data: GroupData, group: Group) -> tuple[str, ...]:

@@ -38,7 +38,9 @@ class History:
         self._attempts: dict[tuple[str, str], list[Call]] = defaultdict(list)
         self._latest_request: dict[str, str] = {}
         self._redo_rounds: dict[Job, int] = {}
-        self._redo_after = {group.id: group.redo_after for group in folder.groups()} if folder else {}
+        groups = folder.groups() if folder else []
+        self._redo_after = {group.id: group.redo_after for group in groups}
+        self._scored_by = {group.id: group.scored_by for group in groups if group.scored_by}
         self._before_redo: dict[Job, set[str]] = {}
         self.refresh()
 
@@ -54,10 +56,11 @@ class History:
     def kept(self, job: Job, sample: str) -> Row | None:
         """The sample's stored row, if it need not be solved again.
 
-        Solving is usually a quick replay of the journal. A task for which it is slow defines `keeps(result)`,
-        which says whether a stored result still stands. Its calls must be in the journal, with none due.
+        It stands if this very code scored it, or if the task's `keeps(result)` says so. Its calls must be in
+        the journal, with no attempt due.
         """
-        keeps = getattr(job.task, "keeps", None)
+        is_same_code = self._scored_by.get(job.id, "") == job.task.spec.code
+        keeps = (lambda _: True) if is_same_code else getattr(job.task, "keeps", None)
         row = self._rows.get((job.id, sample)) if keeps else None
         if not (row and keeps and keeps(row.result) and all(s in self._latest_request for s in row.steps)):
             return None

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Protocol
 
 from receipts_exp.errors import CapReached, GroupError, ReceiptsError, StorageError
@@ -134,7 +135,7 @@ class _Scheduler:
         ledger.check_against(rows, activity.warn)
         finished = {step for row in rows if row.result.status != "pending" for step in row.steps}
         excuse_unproved(ledger, finished, folder.locks.is_alive)
-        self._stored = {(row.group, row.sample): hash(encode(row)) for row in rows}
+        self._stored = {(row.group, row.sample): row for row in rows}
         self._caller = Caller(ledger, client, activity, self._concurrency)
         self._feeds = {job: Feed(job) for job in jobs}
         self._holds = Holds(self._caller, self._is_wanted)
@@ -145,6 +146,8 @@ class _Scheduler:
 
     async def run(self) -> None:
         feeds = list(self._feeds.values())
+        for each in feeds:
+            self._skip_if_done(each)
         async with asyncio.TaskGroup() as solving:
             try:
                 while not self._activity.stopped_by and not all(feed.is_empty for feed in feeds):
@@ -167,6 +170,15 @@ class _Scheduler:
             self._activity.stop(error)
         if self._pace and not self._activity.stopped_by:  # what it did not need is not left to do
             self._activity.total = self._activity.done + self._activity.pending
+
+    def _skip_if_done(self, feed: Feed) -> None:
+        """A group whose every row stands need not even load its data."""
+        names = feed.job.task.spec.samples
+        rows = list(takewhile(bool, (self._caller.ledger.kept(feed.job, name) for name in names)))
+        if len(rows) == len(names):
+            feed.is_empty = True
+            for row in filter(None, rows):
+                self._count(row.result)
 
     async def _next(self, feed: Feed) -> tuple[int, str, Any] | None:
         self._activity.is_feeding = True
@@ -191,13 +203,11 @@ class _Scheduler:
         try:
             row = self._caller.ledger.kept(job, name)
             row = row or Row(job.id, name, await self._solve(job, sample, model), tuple(model.steps))
-            result = row.result
-            if self._stored.get((job.id, name)) != hash(encode(row)):
+            stored = self._stored.get((job.id, name))
+            if stored != row and (stored is None or encode(stored) != encode(row)):
                 with self._folder.locks.folder():
                     self._folder.results.append(row)
-            self._activity.pending += result.status == "pending"
-            self._activity.done += result.status != "pending"
-            self._activity.failed += result.status == "failed"
+            self._count(row.result)
             emit(SampleFinished(row))
         except NotWanted:
             pass
@@ -207,6 +217,11 @@ class _Scheduler:
             self._holds.release(model)
             feed.under_way.remove(place)
             self._one_ended.set()
+
+    def _count(self, result: Result) -> None:
+        self._activity.pending += result.status == "pending"
+        self._activity.done += result.status != "pending"
+        self._activity.failed += result.status == "failed"
 
     async def _solve(self, job: Job, sample: Any, model: PayingModel) -> Result:
         try:

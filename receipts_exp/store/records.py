@@ -273,6 +273,8 @@ class Group:
     dropped: bool = False
     """Format 2: the group is hidden until it is run again."""
     items: int | None = None
+    scored_by: str | None = None
+    """The `GroupSpec.code` that all its rows were last scored by."""
     roles: dict[str, str] = field(default_factory=dict)
     """By stage, the config key of the model that answers it."""
 

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from receipts_exp.conversation.messages import Source
 from receipts_exp.errors import InputError
-from receipts_exp.fingerprint import digest
+from receipts_exp.fingerprint import digest, package_code
 from receipts_exp.settings import Settings, build, resolve
 from receipts_exp.task import GroupSpec, Request, Setup, Stage
 from receipts_exp.tasks.poems.conditions import Baseline, Condition
@@ -184,6 +184,8 @@ def _with_model(settings: PoemSettings, setup: Setup, parts: dict[str, Any]) -> 
         name: Request(stage, tail, prompt.prefix, schema=schema) for name, tail in prompt.tails.items()
     }
     spec = group_spec(settings, setup, prompt.every, "model", {}, [stage])
+    if not settings.extra_metrics and type(settings).__module__.startswith("receipts_exp."):
+        spec = replace(spec, code=package_code())
     return PoemTask(spec, settings.scorer(setup), shown, occasions, requests, settings.enforce_size)
 
 
