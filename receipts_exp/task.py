@@ -88,6 +88,8 @@ class Metric:
     unit: Literal["$", "s"] | None = None
     least: float | None = None
     """The lowest value that it can have, if its kind does not say."""
+    by_judge: bool = False
+    """It is not tested if the model under the key `judge` fails its controls."""
 
     @property
     def bounds(self) -> Bounds:
@@ -153,6 +155,9 @@ class Stage:
     """The config key of the model that answers: `model`, `judge`."""
     parts: Mapping[str, object]
     """Whatever can change a reply, but for the model's settings, which the runner adds."""
+    may_be_unused: bool = False
+    """Otherwise a sample that `plan` cannot follow into this stage has no known worst case."""
+    offers_tools: bool = False
 
 
 @dataclass(frozen=True)
@@ -171,7 +176,7 @@ class Request:
     owner: str | None = None
     """Samples that name the same owner, stage and step share one call, as a conversation's probes do."""
     tools: Sequence[Tool] = ()
-    """If the model calls any, the answer is the text that `tools.read_calls` reads."""
+    """If the model calls any, the answer is the text that `read_calls` reads."""
     history: Sequence[Sequence[ToolResult]] = ()
     """The rounds of tool calls so far, which follow the prompt."""
     shares_prefix: bool = True

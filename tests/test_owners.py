@@ -11,14 +11,19 @@ import receipts_exp
 from receipts_exp.store import journal
 from receipts_exp.tasks.poems.task import Scorer
 from tests.review.scripts import agreeable, picker
-from tests.support.commands import ROOT, TOKEN
+from tests.support.commands import ROOT, TOKEN, write_chat
 from tests.support.judge import agent_and_judge, is_judged
 from tests.tasks.beam.builders import note_taker, write_chats
 from tests.test_format_1 import FIXTURES, MADE_WITH
 
 TWO_STAGES = """
 from receipts_exp.settings import Settings
-from receipts_exp.task import GroupSpec, Metric, Request, Result, Stage, TaskInfo
+from receipts_exp.task import GroupSpec, Metric, Rejected, Request, Result, Stage, TaskInfo
+
+def words(reply):
+    if len(reply) < 2:
+        raise Rejected("invalid-response", "Too short.")
+    return reply.split()
 
 class Twice(Settings):
     second: str
@@ -38,9 +43,9 @@ class Task:
     def samples(self):
         return ((id, id) for id in self.spec.samples)
     async def solve(self, id, model):
-        draft = await model.ask(Request(self.stages[0], "Write.", stand_in=self.stand_in), str)
-        first_word = draft.split()[0] if self.stages[1].name == "edit" else draft
-        await model.ask(Request(self.stages[1], f"Improve {first_word}", step="again"), str)
+        draft = await model.ask(Request(self.stages[0], "Write.", stand_in=self.stand_in), words)
+        for word in draft[:1] if draft != ["perfect"] else []:
+            await model.ask(Request(self.stages[1], f"Improve {word}", step="again"), str)
         return Result("completed", {"x": 1.0})
 """
 
@@ -63,7 +68,10 @@ def assert_costs_agree(receipts, name):
 def test_shared_calls_cost_the_same_everywhere(receipts, judged, endpoint):
     endpoint.script = note_taker
     receipts.run(*judged, *write_chats(), "memory=facts", "name=eval", "judge_controls=true")
-    assert receipts.group()["cost_usd"] == pytest.approx(receipts.report()["spend_usd"])
+    calls = receipts_exp.load_run("eval").calls
+    own = calls[calls["sample"] != "controls"]
+    assert len(own) == len(calls) - 10
+    assert receipts.group()["cost_usd"] == pytest.approx(own.cost_usd.sum())
     assert_costs_agree(receipts, "eval")
 
 
@@ -145,6 +153,23 @@ def test_beam_s_scores_come_with_controls(receipts, beam, endpoint, is_careful):
     assert ("the judge failed its controls" in receipts("report", "eval").out) != is_careful
 
 
+def test_a_judge_is_distrusted_in_every_group_that_it_graded(receipts, beam, endpoint):
+    receipts.run(*beam, "-m", "memory=bm25,no_memory", "judge_controls=false")
+    receipts.run(*beam, "-m", "memory=bm25,recent")
+    assert not any(each["metric"] == "score" for each in receipts.report()["differences"])
+    assert [group["controls_right"] for group in receipts.groups().values()] == [0.5] * 3
+
+
+def test_unusable_controls_are_redone_and_lose_no_probe_in_a_what_if(receipts, beam, endpoint):
+    endpoint.script = lambda x: x.answer("?") if x.sample == "controls" else agent_and_judge(x)
+    receipts.run(*beam, "retry.times=0")
+    assert receipts.group()["controls_right"] == 0
+    endpoint.script = agent_and_judge
+    receipts.run(*beam, "retry.times=0", "redo_failed=true")
+    assert receipts.group()["controls_right"] == 0.5
+    assert as_run(receipts, "eval", "retry.times=0")["completed"] == 4
+
+
 def test_a_released_beam_run_keeps_its_grades_and_pays_for_no_control_unasked(receipts, beam, endpoint):
     shutil.copytree(FIXTURES, ".", dirs_exist_ok=True)
     before, path = receipts.groups("beam"), Path("beam/calls.jsonl")
@@ -155,8 +180,8 @@ def test_a_released_beam_run_keeps_its_grades_and_pays_for_no_control_unasked(re
     path.write_bytes(b"".join(journal._sealed(line[: -journal._SEAL]) + b"\n" for line in lines))
     Path("beam/runs.jsonl").unlink()
     words = *MADE_WITH["beam"], *beam[:3], "output_dir=beam"
-    for _ in range(2):
-        receipts.run(*words)
+    receipts.run(*words)
+    receipts.run(*words, "~judge_controls", "~task.earlier_values")  # as in a copy of that release's conf/
     assert endpoint.requests == []
     assert [g["metrics"]["score"] for g in receipts.groups("beam").values()] == [
         g["metrics"]["score"] for g in before.values()
@@ -186,6 +211,8 @@ def test_a_worst_case_covers_every_stage_or_is_unknown(receipts, paid, endpoint,
     words = "--config-dir", "mine", "task=twice", "retry.times=0", *paid[1:]
     assert "The worst case is unknown" in receipts("plan", *words).out
     assert receipts("plan", *words, "--format", "json").json["worst_usd"] is None
+    if second == "edit":
+        assert "The worst case is unknown" in receipts("plan", *words, "stand_in=perfect").out
     worst = receipts("plan", *words, "stand_in=words", "--format", "json").json["worst_usd"]
     endpoint.script = lambda exchange: exchange.answer("some words", completion=exchange.budget)
     receipts.run(*words)
@@ -204,3 +231,18 @@ def test_rows_are_scored_again_only_by_other_code(receipts, paid, monkeypatch):
     assert [scored("poems=3"), scored("poems=3"), scored("poems=4")] == [3, 0, 1]
     monkeypatch.setattr("receipts_exp.tasks.poems.settings.package_code", lambda: "a later release")
     assert [scored("poems=2"), scored("poems=4"), scored("poems=4")] == [2, 4, 0]
+
+
+def test_rows_are_scored_again_when_a_message_with_no_snippet_changes(receipts, paid, endpoint):
+    def script(exchange):
+        exchange.answer(exchange.good_poem().replace("a note", r"As in \"plum tart\"."))
+
+    def false_quotes(short):
+        rows = [(f"2024-01-{1 + n // 2:02}", "AB"[n % 2], f"We spoke of pear number {n}.") for n in range(50)]
+        write_chat("chat.jsonl", [*rows[:9], (rows[9][0], "A", short), *rows[9:]])
+        receipts.run(*paid[1:], "conversation.path=chat.jsonl", "poems=1")
+        return receipts_exp.load_run("eval").samples.detail[0]["lines"][0]["false_quotes"]
+
+    endpoint.script = script
+    assert false_quotes("plum tart") != false_quotes("fig roll")
+    assert len(endpoint.requests) == 1

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 from receipts_exp.analysis.differences import Difference, Pair
@@ -101,6 +102,14 @@ class Choice:
         if self._tests_of(group):
             return not self.open_tests(group)
         return bool(self.tests) and not any(map(self.open_tests, self.running))
+
+    def usd_to_reach(self, samples: int) -> float:
+        """The cost of bringing every group that is still in a contest to so many samples."""
+        going_on = filter(self.open_tests, self.running)
+        return sum(max(samples - each.attempted, 0) * (each.usd_per("all") or 0) for each in going_on)
+
+    def mean_of(self, groups: Sequence[Summary]) -> float:
+        return fmean(each.mean(self.metric) or 0 for each in groups)
 
     def was_stopped(self, group: Summary) -> bool:
         fewer = group.attempted < max(each.attempted for each in self.groups)

@@ -150,8 +150,7 @@ def build_report(
         )
         for data in run.groups
     ]
-    spend = math.fsum(call.usd for call in run.journal.calls.values())
-    return Report(run, groups, spend, math.fsum(best.values()), baseline, verdicts_only=verdicts_only)
+    return Report(run, groups, run.spend_usd, math.fsum(best.values()), baseline, verdicts_only=verdicts_only)
 
 
 def _baseline_second(a: Summary, b: Summary) -> Pair:

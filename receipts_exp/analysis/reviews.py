@@ -1,6 +1,5 @@
 """What a judge's grades and people's ratings come to. A pair counts once, however often it is rated."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -61,7 +60,7 @@ def judged(run: Run) -> list[Judged]:
 
 
 def review_usd(run: Run, review: Review) -> float:
-    return math.fsum(call.usd for call in run.journal.calls.values() if call.reserve.group == review.id)
+    return run.spent(lambda call: call.reserve.group == review.id)[1]
 
 
 @dataclass(frozen=True)

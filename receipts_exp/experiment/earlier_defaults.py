@@ -6,8 +6,8 @@ is resumed. A key that the user or a preset has set keeps its value.
 
 Release 1.0 also kept a preset's window under any `model.name`, so each set is tried with that window too.
 
-`task.earlier_values` are switches that change no fingerprint but would cost more. A run keeps them as they
-were, unless they are typed.
+`task.earlier_values` are switches that change no fingerprint but would cost more. A group keeps them as
+they were, unless they are typed.
 """
 
 import contextlib
@@ -30,9 +30,6 @@ def as_they_ran(
     """A group that is new beside such a group takes its defaults too, so that the two compare fairly."""
     existing = folder.groups() if folder else []
     labels = {group.id: group.label for group in existing}
-    if folder and existing and experiments[0].composed.values["task"].get("earlier_values"):
-        stored = [folder.config(group) for group in existing if group.retry_times is not None]
-        experiments = [_with_earlier_values(each, composer, stored) for each in experiments]
     found = [_as_it_ran(each, composer, labels, memo) for each in experiments]
     earlier = next((words for _, _, words in found if words), [])
     for experiment, job, _ in found:
@@ -42,21 +39,20 @@ def as_they_ran(
         ):
             experiment = check(composer.compose([*words, *composed.overrides]))
             job = experiment.job(memo)
+        if folder and job.id in labels and experiment.composed.values["task"].get("earlier_values"):
+            stored = folder.config(next(group for group in existing if group.id == job.id))
+            if job.stages and (words := _earlier_values(experiment.composed, composer, stored)):
+                experiment = check(composer.compose([*words, *experiment.composed.overrides]))
+                job = experiment.job(memo)
         yield experiment, job
 
 
-def _with_earlier_values(
-    experiment: Experiment, composer: Composer, stored: Sequence[Mapping[str, Any]]
-) -> Experiment:
-    composed = experiment.composed
-    words = [
+def _earlier_values(composed: Composed, composer: Composer, stored: Mapping[str, Any]) -> list[str]:
+    return [
         f"{key}={value}"
-        for key, value in composed.values["task"].get("earlier_values", {}).items()
-        if stored
-        and all(each.get(key, value) == value for each in stored)
-        and _is_default(key, composed, composer)
+        for key, value in composed.values["task"]["earlier_values"].items()
+        if stored.get(key, value) == value and _is_default(key, composed, composer)
     ]
-    return check(composer.compose([*words, *composed.overrides])) if words else experiment
 
 
 def _as_it_ran(

@@ -104,7 +104,7 @@ def _listed(name: str, run: Run) -> Listed:
         dropped=len(run.dropped),
         completed=sum(data.count("completed") for data in run.groups),
         samples=sum(len(data.rows) for data in run.groups),
-        spend_usd=math.fsum(call.usd for call in run.journal.calls.values()),
+        spend_usd=run.spend_usd,
         imported=bool(every) and all(data.group.imported for data in every),
     )
 

@@ -317,8 +317,8 @@ class Plan:
         if math.isinf(total.worst_usd):
             return (
                 "The worst case is unknown, and the expected cost is too low: a later request depends on a "
-                "reply. Give each request a `stand_in`, a typical reply to go on with. The cap holds all the "
-                "same."
+                "reply. Give each request a `stand_in`: a reply to go on with, which leads to every stage. "
+                "The cap holds all the same."
             )
         if total.worst_usd <= left:
             return "Even the worst case fits."

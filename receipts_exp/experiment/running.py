@@ -295,15 +295,13 @@ def publishable(word: str, personal: Collection[str]) -> str:
 
 def _reconcile_advice(run: Run) -> str:
     """A line to add to a stop's message. It is empty unless estimates are a large part of the spend."""
-    calls, path = run.journal.calls.values(), run.folder.path
-    estimates = [call.usd for call in calls if call.is_estimate]
-    usd, spend = math.fsum(estimates), math.fsum(call.usd for call in calls)
+    (estimates, usd), spend, path = run.spent(lambda call: call.is_estimate), run.spend_usd, run.folder.path
     if not usd or usd < spend * LARGE_SHARE:
         return ""
     name = shlex.quote(path.name if path.parent == Path("runs") else str(path))
     return (
         f"\n{dollars(usd)} of the {dollars(spend)} spent is the worst case of "
-        f"{counted(len(estimates), 'call')} without usage. If the provider billed less, free the rest: "
+        f"{counted(estimates, 'call')} without usage. If the provider billed less, free the rest: "
         f"receipts reconcile {name} --billed DOLLARS"
     )
 

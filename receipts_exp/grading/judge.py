@@ -1,6 +1,6 @@
 """The one judge: what it is asked, how its grade is read, and whether its controls let it be trusted."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
@@ -28,6 +28,8 @@ MADE_FROM_NOTES = ("moved", "repeated")
 G = TypeVar("G", str, float)
 PASS_SHARE = 0.8
 """Of each kind of control, for a judge of criteria. A rubric sets its own."""
+CONTROLS = "controls"
+"""The owner of the controls' calls, and the key of their tallies in a result's detail and a group's facts."""
 _SCALE = [0, 0.5, 1]
 _CONTROLS = (  # model-written: a question, a criterion, an answer that meets it and one that does not
     (
@@ -45,7 +47,7 @@ _CONTROLS = (  # model-written: a question, a criterion, an answer that meets it
 
 class _Answer(BaseModel):
     grade: StrictStr | StrictFloat
-    reason: str = ""
+    reason: str | None = None
 
 
 class _AnyNumber(BaseModel):
@@ -94,7 +96,7 @@ def read_grade(grades: Sequence[G], reply: str) -> tuple[G, str]:
     answer = parse_as(_Answer, reply)
     for grade in grades:
         if _plain(grade) == _plain(answer.grade):
-            return grade, answer.reason
+            return grade, answer.reason or ""
     raise Rejected("invalid-response", f"The grade is not one of: {', '.join(map(str, grades))}.")
 
 
@@ -135,15 +137,32 @@ class CriterionJudge:
         )
         return await model.ask(request, lambda reply: float(read_grade(_SCALE, reply)[0]))
 
-    async def controls(self, model: Ask) -> dict[str, Tally]:
-        """All samples share these calls. Nothing in a prompt marks it, and an unusable reply is wrong."""
-        right = {"met": 0, "not met": 0}
+    async def controls(self, model: Ask) -> dict[str, Any]:
+        """For a result's detail. Samples share the calls, and an unusable reply is wrong."""
+        right, unusable = {"met": 0, "not met": 0}, 0
         for number, (question, criterion, *answers) in enumerate(_CONTROLS):
             for kind, answer, grade in zip(right, answers, (1, 0), strict=True):
-                with suppress(Rejected):
+                try:
                     case = question, answer, criterion
-                    right[kind] += await self.grade(f"{kind}-{number}", case, model, "controls") == grade
-        return {kind: Tally(count, len(_CONTROLS)) for kind, count in right.items()}
+                    right[kind] += await self.grade(f"{kind}-{number}", case, model, CONTROLS) == grade
+                except Rejected:
+                    unusable += 1
+        tallies = {kind: [count, len(_CONTROLS)] for kind, count in right.items()}
+        return {CONTROLS: tallies, **({"unusable_controls": unusable} if unusable else {})}
+
+
+def has_final_controls(detail: Mapping[str, Any]) -> bool:
+    """An unusable reply may yet be given more attempts."""
+    return CONTROLS in detail and "unusable_controls" not in detail
+
+
+def in_words(controls: Mapping[str, Sequence[int]]) -> str:
+    tallies = ", ".join(f"{right} of {asked} {kind}" for kind, (right, asked) in controls.items())
+    return f"Controls that the judge got right: {tallies}." if tallies else "No control measured the judge."
+
+
+def total(controls: Mapping[str, Sequence[int]]) -> Tally:
+    return Tally(*(sum(each[side] for each in controls.values()) for side in (0, 1)))
 
 
 def snap(grade: float) -> float:

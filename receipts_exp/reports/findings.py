@@ -99,8 +99,7 @@ def spending_advice(report: Report, choice: Choice, names: Named) -> Iterator[st
     if (nearest := min(contests, key=_needed, default=None)) is None:
         return
     needed, key = _needed(nearest), nearest.a.view.count_key
-    going_on = [each for each in choice.running if choice.open_tests(each)]
-    usd = sum(max(needed - each.attempted, 0) * (each.usd_per("all") or 0) for each in going_on)
+    usd = choice.usd_to_reach(needed)
     last = next(
         (s for s in reversed(read_sittings(report.run.folder)) if nearest.a.group.id in s.samples), None
     )
@@ -180,12 +179,14 @@ def _figures(each: Difference) -> str:
 
 def spend_notes(run: Run) -> Iterator[str]:
     """Sentences to follow a run's spend."""
-    calls = run.journal.calls.values()
-    if reconciled := [call.usd for call in calls if call.is_reconciled]:
-        yield f"Of that, {dollars(math.fsum(reconciled))} is the provider's own total."
-    if checks := [call.usd for call in calls if call.reserve.group == CHECK]:
-        tiny = counted(len(checks), "tiny call")
-        yield f"It includes {dollars(math.fsum(checks))} for {tiny} to test an endpoint, in no group."
-    if in_flight := sum(call.is_in_flight for call in calls):
+    if usd := run.spent(lambda call: call.is_reconciled)[1]:
+        yield f"Of that, {dollars(usd)} is the provider's own total."
+    for noun, purpose, (count, usd) in (
+        ("tiny call", "to test an endpoint", run.spent(lambda call: call.reserve.group == CHECK)),
+        ("control", "to measure the judge", run.spent(lambda call: call.is_control)),
+    ):
+        if count:
+            yield f"It includes {dollars(usd)} for {counted(count, noun)} {purpose}, in no group."
+    if in_flight := run.spent(lambda call: call.is_in_flight)[0]:
         held = dollars(run.in_flight_usd)
         yield f"Apart from that, {held} is reserved for {counted(in_flight, 'call')} in flight."

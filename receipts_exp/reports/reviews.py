@@ -9,6 +9,7 @@ from receipts_exp.analysis.reviews import (
     preferences,
     review_usd,
 )
+from receipts_exp.grading.judge import in_words, total
 from receipts_exp.page import Block, Bullets, Heading, Table, Text
 from receipts_exp.reports.formats import NONE, counted, dollars, mean_cell, p_value
 from receipts_exp.store.run import Run
@@ -61,10 +62,9 @@ def preference_blocks(found: Sequence[Preference]) -> Iterator[Block]:
 def _grades_finding(each: Judged) -> str:
     graded, review = each.graded, each.graded.review
     means = "; ".join(f"{data.group.label} {mean_cell(*each.mean(data))}" for data in each.groups)
-    tallies = ", ".join(f"{right} of {asked} {kind}" for kind, (right, asked) in graded.controls.items())
     parts = (
         f"{review.title}, model-labelled by {review.judge}: {means}.",
-        f"Controls that the judge got right: {tallies}." if tallies else "No control measured the judge.",
+        in_words(graded.controls),
         f"No verdict: {graded.objection}." if graded.objection else "",
         f"Unfinished: {counted(graded.pending, 'question')} pending." if graded.pending else "",
     )
@@ -73,7 +73,7 @@ def _grades_finding(each: Judged) -> str:
 
 def _grades_blocks(each: Judged) -> Iterator[Block]:
     review = each.graded.review
-    right, asked = (sum(tally[side] for tally in each.graded.controls.values()) for side in (0, 1))
+    right, asked = total(each.graded.controls)
     controls = f"{right} of {asked}" if asked else "none"
     rows = [
         [data.group.label, mean_cell(*each.mean(data)), controls, *map(str, each.counts(data).values())]

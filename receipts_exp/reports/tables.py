@@ -1,7 +1,6 @@
 """The tables of a report. Each takes groups of one task, by the name to show for them."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from statistics import fmean
 
 from receipts_exp.analysis.calls import cached_share
 from receipts_exp.analysis.choice import Choice, ranked
@@ -109,9 +108,9 @@ def _by_setting(choice: Choice, keys: Sequence[str]) -> Iterator[Block]:
             if key in settings[each]:
                 having.setdefault(short_setting(settings[each][key]), []).append(each)
         for value, own in having.items() if 1 < len(having) < sum(map(len, having.values())) else ():
-            means = [each.mean(metric) or 0 for each in own]
+            means = choice.mean_of(own), own[0].mean(metric)
             left = f"{sum(each not in choice.ruled_out for each in own)} of {len(own)}"
-            rows.append([f"{key}={value}", amount(fmean(means), metric), amount(means[0], metric), left])
+            rows.append([f"{key}={value}", *(amount(mean, metric) for mean in means), left])
     if rows:
         yield Table(["setting", "mean of its groups", "its best group", "still in the running"], rows)
 

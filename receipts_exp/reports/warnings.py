@@ -1,6 +1,5 @@
 """What a reader must be told about a group, a run or a comparison."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -136,7 +135,7 @@ def about_run(report: Report) -> list[str]:
             "results were seen gives more false alarms than the stated 5%."
         )
     if dropped := {data.group.id for data in report.run.dropped}:
-        usd = math.fsum(c.usd for c in report.run.journal.calls.values() if c.reserve.group in dropped)
+        _, usd = report.run.spent(lambda call: call.reserve.group in dropped)
         found.append(
             f"The spend includes {dollars(usd)} for {counted(len(dropped), 'dropped group')}, "
             "which no table or test shows."

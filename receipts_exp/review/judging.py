@@ -53,11 +53,11 @@ def grading(rubric: Rubric, subjects: Sequence[Subject], pair: Sequence[str] = (
         reason={"type": "string", **longest}, grade={"type": "string", "enum": list(rubric.grades)}
     )
     answer = fill(rubric.answer, "rubric.answer", {"grades": list(rubric.grades)})
-    requests, items = {}, []
+    requests, items, stand_in = {}, [], json.dumps({"grade": next(iter(rubric.grades))})
     for subject in subjects:
         prompt = f"{fill(rubric.prompt, 'rubric.prompt', subject.values)}\n\n{answer}"
         key = digest(prompt + json.dumps(schema))[:16]
-        requests[key] = Request(STAGE, prompt, schema=schema)
+        requests[key] = Request(STAGE, prompt, schema=schema, stand_in=stand_in)
         items.append(Item(key, subject.samples, subject.part, subject.control))
     # Controls go first, so that a run that the cap stops has still measured its judge.
     order = dict.fromkeys(item.key for item in sorted(items, key=lambda item: not item.control))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Self, TypeVar, cast
 
 from receipts_exp.price import Usage
 from receipts_exp.runner.attempts import NextAttempt
@@ -15,6 +16,8 @@ from receipts_exp.runner.own_loop import on_own_loop
 from receipts_exp.store.records import Call
 from receipts_exp.task import Rejected, Request, Result
 from receipts_exp.tokens import count_tokens
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -57,6 +60,16 @@ class _Unanswered(Exception):
     pass
 
 
+class _AnyReply(str):
+    """Takes the place of a parsed reply of any shape, only to see whether another request would follow."""
+
+    def __getattr__(self, name: str) -> Self:
+        return self
+
+    def __getitem__(self, key: object) -> Self:
+        return self
+
+
 class _DryModel(JournalledModel):
     """Notes each request that the journal cannot answer."""
 
@@ -66,14 +79,21 @@ class _DryModel(JournalledModel):
         self.result: Result | None = None
         self.has_guessed = self.is_cut_short = False
 
+    async def ask(self, request: Request, parse: Callable[[str], T]) -> T:
+        try:
+            return await super().ask(request, parse)
+        except _Unanswered:
+            if self.is_cut_short:
+                raise
+            self.has_guessed = True
+            return cast(T, _AnyReply("1"))
+
     async def _attempt(self, step: Step, turn: NextAttempt, parse: Callable[[str], object]) -> str:
-        """A request with no stand-in gets a blank one, only to see whether another would follow."""
         self.wanted.append((step, turn))
-        if self.has_guessed:
-            self.is_cut_short = True
+        self.is_cut_short = self.has_guessed
+        if self.has_guessed or step.request.stand_in is None:
             raise _Unanswered
-        self.has_guessed = step.request.stand_in is None
-        return step.request.stand_in or ""
+        return step.request.stand_in
 
 
 async def _dry_run(job: Job, name: str, sample: object, history: History) -> _DryModel:
@@ -84,10 +104,12 @@ async def _dry_run(job: Job, name: str, sample: object, history: History) -> _Dr
         result = await job.task.solve(sample, model)
         model.result = None if model.has_guessed else result
     except Exception as error:
-        if not (model.has_guessed or isinstance(error, Rejected)):  # a blank reply may break a task's code
+        if not (model.has_guessed or isinstance(error, Rejected)):
             raise
-    asked = {step.partition("/")[0] for step in model.steps}
-    model.is_cut_short |= model.has_guessed and not asked >= set(job.stage_ids.values())
+        model.is_cut_short = bool(model.wanted)  # the task could not go on without a real reply
+    if model.wanted and not (model.result and model.result.status in ("skipped", "failed")):
+        needed = {job.stage_ids[stage.name] for stage in job.task.spec.stages if not stage.may_be_unused}
+        model.is_cut_short |= not needed <= {step.partition("/")[0] for step in model.steps}
     return model
 
 

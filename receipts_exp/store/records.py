@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
+from receipts_exp.grading.judge import CONTROLS
 from receipts_exp.price import Price, Usage
 from receipts_exp.task import GroupSpec, Result, TaskInfo
 
@@ -160,6 +161,11 @@ class Call:
     def was_turned_away(self) -> bool:
         """It used no attempt and cost nothing."""
         return self.settle is not None and not self.attempt and self.settle.cost_kind == "free"
+
+    @property
+    def is_control(self) -> bool:
+        """It measures a judge for all groups, so it counts in the run's spend and in no group's."""
+        return (self.reserve.stage, self.reserve.sample) == ("judge", CONTROLS)
 
     @property
     def broke_in_transport(self) -> bool:

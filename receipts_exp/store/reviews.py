@@ -10,12 +10,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import TypeAdapter
 
 from receipts_exp.errors import StorageError
-from receipts_exp.grading.judge import Tally, objection
+from receipts_exp.fingerprint import fingerprint
+from receipts_exp.grading.judge import CONTROLS, PASS_SHARE, Tally, objection
 from receipts_exp.page import GRADES
 from receipts_exp.store.files import replace_file
 from receipts_exp.store.folder import RunFolder
@@ -161,12 +162,40 @@ def with_grades(group: Group, rows: list[Row], reviews: Sequence[Graded]) -> tup
 
 
 def _metric(graded: Graded) -> Metric:
-    name, title = graded.review.metric, graded.review.title
-    if graded.objection:
-        return Untrusted(
-            name, f"{title} (no verdict: {graded.objection})", "share", (), percent=True, better=None
+    metric = Metric(graded.review.metric, graded.review.title, "share", ("completed",), percent=True)
+    return _unless(graded.objection, metric)
+
+
+def _unless(objection: str | None, metric: Metric) -> Metric:
+    changes: dict[str, Any] = {
+        "title": f"{metric.title} (no verdict: {objection})",
+        "compared": (),
+        "better": None,
+    }
+    return Untrusted(**vars(metric) | changes) if objection else metric
+
+
+def with_controls(groups: Sequence[Group], rows: Mapping[str, Mapping[str, Row]]) -> list[Group]:
+    """A judge that one group's samples measured is trusted, or not, in every group that it graded."""
+
+    def judge_of(group: Group) -> str:
+        return fingerprint({key: value for key, value in group.parts.items() if key.startswith("judge.")})
+
+    measured: dict[str, tuple[Any, set[str]]] = {}
+    for group in groups:
+        if names := {metric.name for metric in group.task.metrics if metric.by_judge}:
+            details = (row.result.detail for row in rows[group.id].values())
+            measured |= {judge_of(group): (each[CONTROLS], names) for each in details if CONTROLS in each}
+
+    def told(group: Group) -> Group:
+        controls, names = measured[judge_of(group)]
+        doubt = objection(controls.values(), PASS_SHARE)
+        metrics = tuple(_unless(doubt if each.name in names else None, each) for each in group.task.metrics)
+        return replace(
+            group, task=replace(group.task, metrics=metrics), facts=group.facts | {CONTROLS: controls}
         )
-    return Metric(name, title, "share", ("completed",), percent=True)
+
+    return [told(group) if judge_of(group) in measured else group for group in groups]
 
 
 def _graded_row(row: Row, graded: Graded) -> Row:

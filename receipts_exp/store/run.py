@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from receipts_exp.store.folder import RunFolder, find_run
 from receipts_exp.store.journal import Journal
 from receipts_exp.store.records import Call, Group, Row
 from receipts_exp.store.results import sample_order
-from receipts_exp.store.reviews import Graded, Rating, read_ratings, read_reviews, with_grades
+from receipts_exp.store.reviews import Graded, Rating, read_ratings, read_reviews, with_controls, with_grades
 from receipts_exp.task import Over, Result, Status
 
 FEWEST_BEFORE_A_STOP = 5
@@ -108,6 +108,16 @@ class Run:
     ratings: Sequence[Rating] = ()
 
     @property
+    def spend_usd(self) -> float:
+        """A call that several groups share is counted once."""
+        return self.spent(lambda call: True)[1]
+
+    def spent(self, is_meant: Callable[[Call], bool]) -> tuple[int, float]:
+        """The number of such calls, and their cost."""
+        costs = [call.usd for call in self.journal.calls.values() if is_meant(call)]
+        return len(costs), math.fsum(costs)
+
+    @property
     def in_flight_usd(self) -> float:
         """Reserved for the calls in flight. It is no part of the spend."""
         return math.fsum(call.reserve.usd for call in self.journal.calls.values() if call.is_in_flight)
@@ -142,10 +152,11 @@ def run_of(folder: RunFolder, results: Iterable[Row], journal: Journal) -> Run:
         rows[row.group][row.sample] = row
     by_group, by_step = defaultdict(list), defaultdict(list)
     for call in journal.calls.values():
-        by_group[call.reserve.group].append(call)
-        by_step[call.reserve.step].append(call)
+        if not call.is_control:
+            by_group[call.reserve.group].append(call)
+            by_step[call.reserve.step].append(call)
     groups, reviews = [], read_reviews(folder)
-    for group in folder.groups():
+    for group in with_controls(folder.groups(), rows):
         own = rows[group.id]
         for sample in group.planned:
             own.setdefault(sample, Row(group.id, sample, Result("pending")))

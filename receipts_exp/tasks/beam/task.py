@@ -10,6 +10,7 @@ from pydantic import Field, field_validator
 
 from receipts_exp.errors import InputError
 from receipts_exp.fingerprint import fingerprint
+from receipts_exp.grading.judge import has_final_controls
 from receipts_exp.memories.agent import TOO_LONG, Answerer, Asked, ToolUse, Unasked, answer_probe
 from receipts_exp.memories.history import Probe
 from receipts_exp.memories.interface import Memory
@@ -80,7 +81,7 @@ class BeamTask:
     def keeps(self, stored: Result) -> bool:
         """Whether a stored result stands, so that its conversation need not be primed again."""
         is_judged = self.agent and self.agent.has_controls and stored.status == "completed"
-        lacks_controls = is_judged and "controls" not in stored.detail
+        lacks_controls = is_judged and not has_final_controls(stored.detail)
         same_code = self.code is not None and stored.detail.get("code", self.code) == self.code
         return (
             same_code and stored.status != "skipped" and stored.reason != MEMORY_FAILED and not lacks_controls
@@ -126,7 +127,7 @@ async def _judged(result: Result, probe: Probe, answer: str, agent: Agent, model
         message = f"The judge gave nothing usable; redo_failed=true asks it again. {error.message}"
         return replace(result, status="unjudged", metrics={}, reason=error.reason, message=message)
     if agent.has_controls:
-        grounds["controls"] = await agent.judge.by_criterion.controls(model)
+        grounds |= await agent.judge.by_criterion.controls(model)
     metrics = {SCORE.name: score, PASS_RATE.name: float(round(score, 9) >= agent.pass_threshold)}
     return replace(result, metrics=metrics | result.metrics, detail={**result.detail, **grounds})
 
@@ -137,7 +138,7 @@ class BeamSettings(Settings):
     prompt: Prompts
     retrieval_only: bool
     pass_threshold: Annotated[float, Field(gt=0, le=1)]
-    judge_controls: bool = True
+    judge_controls: bool = False
     agent: ToolUse | None = None
     """None is `agent=single`, which has no settings."""
 
@@ -172,7 +173,9 @@ class BeamSettings(Settings):
         agent = None if self.retrieval_only else self._agent(setup, {"split": split, **memory})
         # Without the memory's settings: a call whose prompt they do not change is not paid for again.
         asking = {"split": split, "memory": self.memory["name"]}
-        stages = [Stage(name, "model", asking) for name in (PRIME, RECALL) if made.takes_llm]
+        stages = [
+            Stage(name, "model", asking, may_be_unused=True) for name in (PRIME, RECALL) if made.takes_llm
+        ]
         libraries = made.libraries()
         versions = ", ".join(f"{name} {version}" for name, version in libraries.items())
         notes = versions and f"The memory's libraries: {versions}.", self.prompt.note if agent else None
@@ -214,7 +217,9 @@ class BeamSettings(Settings):
         judging = fingerprint(self.prompt.model_dump(include={"grade", "events", "match"}))
         judge = Judge(Stage("judge", "judge", {"split": parts["split"], "prompt": judging}), self.prompt)
         agent = tool_use and fingerprint(tool_use.model_dump())
-        answer = Stage("answer", "model", {**parts, "prompt": asking, "agent": agent})
+        answer = Stage(
+            "answer", "model", {**parts, "prompt": asking, "agent": agent}, offers_tools=bool(tool_use)
+        )
         return Agent(
             answer,
             self.prompt,

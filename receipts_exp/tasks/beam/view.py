@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from receipts_exp.grading.judge import PASS_SHARE, objection
+from receipts_exp.grading.judge import CONTROLS, PASS_SHARE, in_words, objection, total
 from receipts_exp.memories.effort import TIMINGS, memory_figures, memory_warnings
 from receipts_exp.page import Block, Bullets, Fold, Heading, Quote, Shown, Table, Text, View
 from receipts_exp.task import Result
@@ -57,7 +57,7 @@ class BeamView(View):
         }
 
     def figures(self, group: Shown) -> dict[str, float | None]:
-        right, asked = (sum(each[side] for each in _tallies(group).values()) for side in (0, 1))
+        right, asked = total(_tallies(group))
         return {**memory_figures(group), "controls_right": right / asked if asked else None}
 
     def warnings(self, group: Shown) -> list[str]:
@@ -66,9 +66,6 @@ class BeamView(View):
             *([f"No verdict on its score: {doubt}. {_controls(group)}"] if doubt else []),
             *memory_warnings(group),
         ]
-
-    def fixed(self, group: Shown) -> set[str]:
-        return {"score", "pass_rate"} if _objection(group) else set()
 
     def findings(self, groups: Sequence[Shown]) -> list[str]:
         judged = (group for group in groups if any("score" in each.metrics for each in group.completed))
@@ -99,7 +96,7 @@ class BeamView(View):
 
 
 def _tallies(group: Shown) -> dict[str, Sequence[int]]:
-    return next((each.detail["controls"] for each in group.completed if "controls" in each.detail), {})
+    return dict(group.facts.get(CONTROLS, {}))
 
 
 def _objection(group: Shown) -> str | None:
@@ -107,12 +104,7 @@ def _objection(group: Shown) -> str | None:
 
 
 def _controls(group: Shown) -> str:
-    tallies = ", ".join(f"{right} of {asked} {kind}" for kind, (right, asked) in _tallies(group).items())
-    return (
-        f"Controls that the judge got right: {tallies}."
-        if tallies
-        else "No control measured the judge. judge_controls=true asks ten."
-    )
+    return in_words(_tallies(group)) + " judge_controls=true asks ten." * (not _tallies(group))
 
 
 def _recalled(detail: Mapping[str, Any]) -> Iterator[Block]:

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, PositiveInt
 
 from receipts_exp.conversation.messages import Source
 from receipts_exp.errors import InputError
-from receipts_exp.fingerprint import digest, package_code
+from receipts_exp.fingerprint import digest, fingerprint, package_code
 from receipts_exp.settings import Settings, build, resolve
 from receipts_exp.task import GroupSpec, Request, Setup, Stage
 from receipts_exp.tasks.poems.conditions import Baseline, Condition
@@ -185,7 +185,9 @@ def _with_model(settings: PoemSettings, setup: Setup, parts: dict[str, Any]) -> 
     }
     spec = group_spec(settings, setup, prompt.every, "model", {}, [stage])
     if not settings.extra_metrics and type(settings).__module__.startswith("receipts_exp."):
-        spec = replace(spec, code=package_code())
+        # A Message too short for a Snippet is in no fingerprint, but a Note may quote it.
+        texts = setup.once((material.whole, "texts"), lambda: digest(repr(material.whole.messages)))
+        spec = replace(spec, code=fingerprint({"code": package_code(), "messages": texts}))
     return PoemTask(spec, settings.scorer(setup), shown, occasions, requests, settings.enforce_size)
 
 
