@@ -8,7 +8,7 @@ from importlib import import_module
 from benchmarks.measure import Unmeasured
 from benchmarks.tables import Table, Target, machine, markdown, verdicts
 
-PARTS = ("peers", "mirror", "replay", "cache", "scale", "resume", "chats", "beam", "verdicts")
+PARTS = ("peers", "mirror", "replay", "cache", "scale", "resume", "month", "chats", "beam", "verdicts")
 
 
 def run_part(name: str, rounds: int | None) -> list[Target]:

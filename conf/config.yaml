@@ -18,6 +18,7 @@ study:
   margin: null # a smaller difference does not matter, so a pair within it is a tie; 0.1 is 10 points
 
 cap: 8 # dollars for the whole run folder: all groups, sittings and processes
+monthly_cap: ${oc.env:RECEIPTS_MONTHLY_CAP,null} # dollars for this calendar month, over every run in runs_dir
 concurrency: 8
 redo_failed: false
 retry:

@@ -1,4 +1,4 @@
-"""Fetch a data file once, whole or not at all."""
+"""Fetch a data file once, whole or not at all, and find the proxy that any request takes."""
 
 import contextlib
 import os
@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
@@ -26,12 +27,21 @@ def download(files: dict[Path, str]) -> None:
     for path, url in missing.items():
         try:
             _fetch(url, path)
-        except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError, OSError) as error:
             cause = (str(error) or type(error).__name__).splitlines()[0]
             wanted = " and ".join(f"{u} as {p}" for p, u in missing.items() if not p.exists())
             raise InputError(
                 scrub(f"Could not download {path.name} ({cause}).\nSave {wanted}, or set data_dir.")
             ) from error
+
+
+def proxy_for(address: str) -> str | None:
+    """As the environment says. httpx would read it too, but fails on an IPv6 address in `NO_PROXY`."""
+    url, proxies = httpx.URL(address), getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _fetch(url: str, path: Path) -> None:
@@ -58,7 +68,10 @@ def _opened(url: str) -> Iterator[httpx.Response]:
     """The response, after any rate limit. httpx drops the token at a redirect to another host."""
     headers, waited = _authorization(httpx.URL(url)), 0.0
     while True:
-        with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=30) as response:
+        with (
+            httpx.Client(transport=httpx.HTTPTransport(proxy=proxy_for(url)), timeout=30) as client,
+            client.stream("GET", url, headers=headers, follow_redirects=True) as response,
+        ):
             if response.status_code == 401 and headers:  # a stale token must not block a public file
                 headers = {}
                 continue

@@ -48,6 +48,10 @@ class CapReached(ReceiptsError):
     """A cap under which the run is likely to finish; 0 if a larger cap would not help."""
 
 
+class MonthlyCapReached(CapReached):
+    """It would fit under the run's own cap, but not under that of the month."""
+
+
 class EndpointError(ReceiptsError):
     """The endpoint cannot be used."""
 

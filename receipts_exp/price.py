@@ -11,6 +11,8 @@ from receipts_exp.settings import Settings
 MILLION = 1_000_000
 Dollars = Annotated[float, Field(ge=0, le=MILLION)]
 Factor = Annotated[float, Field(ge=1, le=1000)]
+_REGION_FACTOR = 1.1
+"""Anthropic's for inference in the US only, which a workspace may have as its default."""
 _USUAL_SURCHARGES = {"priority": 2.0, "fast": 2.0}
 """For a tier that a model's price does not list. A discount is never assumed."""
 
@@ -27,6 +29,8 @@ class Usage:
     usd: float | None = None
     tier: str | None = None
     """The service tier that the reply names."""
+    region: str | None = None
+    """Named only if the call was kept within it, which costs more."""
 
 
 class Price(Settings):
@@ -41,7 +45,10 @@ class Price(Settings):
     long_output_factor: Factor
     tier_factors: dict[str, Annotated[float, Field(gt=0, le=1000)]] = Field(default_factory=dict)
     asked_tier: str | None = Field(default=None, exclude=True)
-    """The service tier that requests ask for. `ModelSettings` fills it in."""
+    """The service tier that requests ask for. `ModelSettings` fills it in, and the next field too."""
+    possible_region: str | None = Field(default=None, exclude=True)
+    is_guess: bool = Field(default=False, exclude=True)
+    """The model is not listed, and the user has not given its price."""
 
     @staticmethod
     @cache
@@ -72,7 +79,7 @@ class Price(Settings):
         setting decides, and that may be the dearest.
         """
         tiers = self.tier_factors if self.asked_tier in (None, "auto") else [self.asked_tier]
-        usage = Usage(prompt_tokens, completion_tokens, written=prompt_tokens)
+        usage = Usage(prompt_tokens, completion_tokens, written=prompt_tokens, region=self.possible_region)
         return self._at_standard_tier(usage) * max([1, *map(self.tier_factor, tiers)])
 
     def tier_factor(self, tier: str | None) -> float:
@@ -84,4 +91,4 @@ class Price(Settings):
         written = min(usage.written, usage.prompt - cached)
         discount = self.cached / self.input if self.cached is not None and self.cached < self.input else 1
         weighted = usage.prompt - cached - written + cached * discount + written * self.cache_write_factor
-        return weighted * rate_in + usage.completion * rate_out
+        return (weighted * rate_in + usage.completion * rate_out) * (_REGION_FACTOR if usage.region else 1)

@@ -42,6 +42,11 @@ class ToolCall:
     name: str
     arguments: str
     """JSON as the model wrote it, so it may be invalid."""
+    reasoning: dict[str, Any] | None = field(default=None, compare=False)
+    """On a reply's first call: what led to it, in the endpoint's own form, which must be sent back."""
+
+    def as_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class _Calls(BaseModel):
 
 def write_calls(calls: Sequence[ToolCall]) -> str:
     """The text that stands for a reply which calls tools, in the journal and for `parse`."""
-    return json.dumps({"tool_calls": [asdict(call) for call in calls]}, ensure_ascii=False)
+    return json.dumps({"tool_calls": [call.as_json() for call in calls]}, ensure_ascii=False)
 
 
 def read_calls(answer: str) -> list[ToolCall]:

@@ -61,7 +61,14 @@ def receipts(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     keys = (f"{provider}_API_KEY" for provider in ("OPENAI", "OPENROUTER", "ANTHROPIC", "GEMINI"))
-    for name in ("HF_TOKEN", "HF_TOKEN_PATH", "HUGGING_FACE_HUB_TOKEN", *keys, "MLFLOW_TRACKING_URI"):
+    for name in (
+        "HF_TOKEN",
+        "HF_TOKEN_PATH",
+        "HUGGING_FACE_HUB_TOKEN",
+        *keys,
+        "MLFLOW_TRACKING_URI",
+        "RECEIPTS_MONTHLY_CAP",
+    ):
         monkeypatch.delenv(name, raising=False)
     for name in [name for name in os.environ if name.startswith("RECEIPTS_VALUE_")]:
         del os.environ[name]

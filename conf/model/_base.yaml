@@ -15,6 +15,7 @@ response_format: json_schema # or json_object, or null to send none
 schema_omits: [] # schema keywords that the endpoint refuses; they are sent as a description
 temperature: ${oc.select:task.temperature,null} # the task's, if it has one
 takes_temperature: true # or false, or without_reasoning. If it takes none, 0 is left out and more is an error
+takes_tools: true # or false, or without_reasoning
 seed: null
 extra_body: {} # added to each request; a null value removes a field
 extra_tool_call: {} # added to each earlier tool call that a request repeats

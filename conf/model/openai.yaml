@@ -8,6 +8,7 @@ api_key_env: OPENAI_API_KEY
 effort: none # like its forerunner, it then does not reason
 efforts: [none, low, medium, high, xhigh, max]
 takes_temperature: without_reasoning
+takes_tools: without_reasoning # in chat completions
 max_budget: 128000
 context: 922000 # the longest prompt that its window of 1,050,000 takes
 store: false

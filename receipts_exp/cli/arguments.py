@@ -19,8 +19,12 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     if not argv or argv[0] not in commands:
         parser.parse_args(argv or ["--help"])
     own, rest = commands[argv[0]], list(argv[1:])
-    if argv[0] not in ("run", "plan", "import"):  # the others take these two keys as flags, or as KEY=VALUE
-        flags = ("runs_dir=", "--runs-dir="), ("tracking.uri=", "--tracking-uri=")
+    if argv[0] not in ("run", "plan", "import"):  # the others take these keys as flags, or as KEY=VALUE
+        flags = (
+            ("runs_dir=", "--runs-dir="),
+            ("tracking.uri=", "--tracking-uri="),
+            ("monthly_cap=", "--monthly-cap="),
+        )
         for key, flag in flags[:1] if argv[0] in ("judge", "rate") else flags:
             rest = [flag + word.removeprefix(key) if word.startswith(key) else word for word in rest]
     args = own.parse_intermixed_args(rest)
@@ -138,6 +142,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
     ls = on_runs("ls", "folders:ls", "every run, its state and its cost")
     ls.add_argument("--format", choices=("text", "json"), default="text")
+    ls.add_argument("--monthly-cap", metavar="DOLLARS", help="default: $RECEIPTS_MONTHLY_CAP")
     drop = on_runs("drop", "folders:drop", "hide a group; its spend and its replies stay")
     drop.add_argument("run", metavar="RUN", help=_RUN)
     drop.add_argument("group", metavar="GROUP", help="a label or an id")

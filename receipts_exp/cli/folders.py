@@ -24,7 +24,7 @@ from receipts_exp.tracking.server import groups_link, serve_ui, tracking_uri
 
 
 def ls(args: argparse.Namespace) -> None:
-    found = list_folder(args.runs_dir or Path("runs"))
+    found = list_folder(args.runs_dir or Path("runs"), args.monthly_cap)
     if args.format == "json":
         print(json.dumps(found.as_json(), indent=2))
     else:

@@ -19,7 +19,7 @@ from receipts_exp.store.run import open_run
 
 def judge(args: argparse.Namespace) -> None:
     run = open_run(args.run, args.runs_dir)
-    settings = judge_settings(run, args.overrides, args.config_dir)
+    settings = judge_settings(run, args.overrides, args.config_dir, args.runs_dir)
     ask_and_print(prepare_grades(run, settings), settings, args)
 
 
@@ -31,9 +31,7 @@ def ask_and_print(prepared: Prepared, settings: JudgeSettings, args: argparse.Na
     print_page(reviews.review_page(outcome.report.run))
     if tracking.enabled:
         with busy("Updating MLflow"):
-            mirror_after_run(
-                outcome.report, tracking.uri, args.runs_dir or settings.runs_dir, tracking.traces
-            )
+            mirror_after_run(outcome.report, tracking.uri, settings.policy.runs_dir, tracking.traces)
     if isinstance(error := outcome.error, CapReached) and error.enough_cap:
         raise CapReached(f"{error}\nTo resume: {again(args, f'{error.enough_cap:.2f}')}")
     if error is not None:
@@ -54,7 +52,7 @@ def rate(args: argparse.Namespace) -> None:
     report = build_report(run)
     a, b = (report.find(decoded(name)).data for name in (args.a, args.b))
     if args.by_judge:
-        settings = judge_settings(run, ["rubric=better", *args.overrides], args.config_dir)
+        settings = judge_settings(run, ["rubric=better", *args.overrides], args.config_dir, args.runs_dir)
         ask_and_print(prepare_choices(run, a, b, settings), settings, args)
     else:
         print(rating_page(run, a, b), end="")

@@ -86,6 +86,7 @@ def _check_one_run(experiments: list[Experiment]) -> None:
         "output_dir": {each.place.output_dir for each in experiments},
         "study": {each.study for each in experiments},
         "cap": {each.policy.cap for each in experiments},
+        "monthly_cap": {each.policy.monthly_cap for each in experiments},
         "concurrency": {each.policy.concurrency for each in experiments},
         "timeout": {each.policy.timeout for each in experiments},
     }

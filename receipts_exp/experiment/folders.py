@@ -13,9 +13,12 @@ from receipts_exp.analysis.report import build_report
 from receipts_exp.errors import InputError, Interrupted, ReceiptsError
 from receipts_exp.events import tell, warn
 from receipts_exp.experiment.mirroring import mirror_change
+from receipts_exp.experiment.planning import MonthSoFar, month_of
 from receipts_exp.experiment.running import STATES, conclude, write_reports
+from receipts_exp.experiment.settings import validated
 from receipts_exp.page import Block, Table, Text
 from receipts_exp.reports.formats import NONE, counted, dollars
+from receipts_exp.runner.job import MonthlyCap
 from receipts_exp.runner.ledger import Ledger
 from receipts_exp.store.folder import RunFolder, list_runs
 from receipts_exp.store.records import Call, Change
@@ -49,10 +52,11 @@ class Listing:
     """Each call once, though a copied folder holds it again."""
     imported_usd: float
     """The part of that which imported traces record."""
+    month: MonthSoFar
 
     def as_json(self) -> dict[str, Any]:
         totals = {"spend_usd": self.spend_usd, "imported_usd": self.imported_usd}
-        return {"runs": list(map(asdict, self.runs)), **totals}
+        return {"runs": list(map(asdict, self.runs)), **totals, **asdict(self.month)}
 
     def page(self) -> list[Block]:
         if not self.runs:
@@ -67,11 +71,15 @@ class Listing:
                 ["run", "state", "updated, UTC", "groups", "completed", "spend"], list(map(_row, self.runs))
             ),
             Text(total),
+            Text(self.month.in_words()),
             *(Text(f"{r.name} is not in the total. {r.error}", "warning") for r in self.runs if r.error),
         ]
 
 
-def list_folder(runs_dir: Path) -> Listing:
+def list_folder(runs_dir: Path, monthly_cap: str | None = None) -> Listing:
+    limits = validated(
+        MonthlyCap, {"runs_dir": runs_dir} | ({"monthly_cap": monthly_cap} if monthly_cap else {})
+    )
     runs, own, imported = [], dict[tuple[str, str], float](), dict[tuple[str, str], float]()
     for path in list_runs(runs_dir):
         name = path.relative_to(runs_dir).as_posix()
@@ -83,7 +91,9 @@ def list_folder(runs_dir: Path) -> Listing:
             continue
         costs = imported if runs[-1].imported else own
         costs |= {(run.folder.uid, id): call.usd for id, call in run.journal.calls.items()}
-    return Listing(runs_dir, runs, math.fsum((imported | own).values()), math.fsum(imported.values()))
+    return Listing(
+        runs_dir, runs, math.fsum((imported | own).values()), math.fsum(imported.values()), month_of(limits)
+    )
 
 
 def _listed(name: str, run: Run) -> Listed:

@@ -14,7 +14,7 @@ from scipy import special
 from receipts_exp.analysis.report import build_report
 from receipts_exp.analysis.samples import COST
 from receipts_exp.analysis.summary import view_of
-from receipts_exp.errors import InputError
+from receipts_exp.errors import InputError, StorageError
 from receipts_exp.events import warn
 from receipts_exp.experiment.batch import Batch
 from receipts_exp.experiment.study import ended_by_older_test, question_of, stopped_groups, tested_groups
@@ -22,9 +22,11 @@ from receipts_exp.page import Block, Heading, Table, Text
 from receipts_exp.reports.formats import counted, dollars, listed, size
 from receipts_exp.runner.costs import Repricing, repricings
 from receipts_exp.runner.forecast import Forecast, first_request, forecast
-from receipts_exp.runner.job import Job
+from receipts_exp.runner.job import Job, MonthlyCap
 from receipts_exp.runner.ledger import History
 from receipts_exp.stats.power import Design
+from receipts_exp.store.folder import RunFolder
+from receipts_exp.store.month import Month, this_month
 from receipts_exp.store.records import Call
 from receipts_exp.store.run import read_run
 from receipts_exp.task import Metric
@@ -248,10 +250,51 @@ def _most_bought(prices: Sequence[tuple[int, float]], usd: float, largest: float
 
 
 @dataclass(frozen=True)
+class MonthSoFar:
+    """The fields are keys of the JSON of `plan` and `ls`."""
+
+    month: str
+    month_usd: float | None
+    """None if a run cannot be read."""
+    monthly_cap_usd: float | None
+    month_left_usd: float | None
+
+    def in_words(self) -> str:
+        if self.month_usd is None:
+            return f"The spend of {self.month} is unknown, as a run cannot be read: see `receipts ls`."
+        text = f"In {self.month}, all runs have spent {dollars(self.month_usd)}"
+        if self.monthly_cap_usd is None:
+            return f"{text}, with no monthly_cap."
+        return (
+            f"{text} of the monthly_cap of {dollars(self.monthly_cap_usd)}, which leaves "
+            f"{dollars(self.month_left_usd)}."
+        )
+
+
+def month_of(settings: MonthlyCap, folder: RunFolder | None = None) -> MonthSoFar:
+    cap = settings.monthly_cap
+    try:
+        usd = Month(settings.runs_dir, folder).count().usd
+    except StorageError:
+        return MonthSoFar(this_month(), None, cap, None)
+    return MonthSoFar(this_month(), usd, cap, None if cap is None else max(cap - usd, 0))
+
+
+@dataclass(frozen=True)
 class Plan:
     batch: Batch
     forecasts: list[Forecast]
     spend_usd: float
+
+    @cached_property
+    def _month(self) -> MonthSoFar:
+        return month_of(self.batch.jobs[0].policy, self.batch.folder)
+
+    @property
+    def _left(self) -> float:
+        """Under both caps."""
+        of_month = self._month.month_left_usd
+        return min(max(self.batch.cap - self.spend_usd, 0), math.inf if of_month is None else of_month)
 
     @cached_property
     def _total(self) -> dict[str, Any]:
@@ -260,7 +303,7 @@ class Plan:
 
     @cached_property
     def _power(self) -> Power:
-        return Power(self.batch, self.forecasts, max(self.batch.cap - self.spend_usd, 0))
+        return Power(self.batch, self.forecasts, self._left)
 
     def as_json(self) -> dict[str, Any]:
         named = zip(self.batch.groups, self.forecasts, strict=True)
@@ -268,6 +311,7 @@ class Plan:
             "name": self.batch.output.name,
             "cap_usd": self.batch.cap,
             "spend_usd": self.spend_usd,
+            **asdict(self._month),
             **_known(self._total),
             "metric": self._power.metric.name,
             "samples_per_group": self._power.bought,
@@ -295,7 +339,7 @@ class Plan:
             Heading(f"Plan for {self.batch.output.name}", 1),
             *(Text(text, "warning") for text in [self._power.warning()] if text),
             Table(columns, [*rows, [*_row("in all", total)[:-1], ""]]),
-            Text(f"{money} {self._verdict(total, left)}"),
+            Text(f"{money} {self._month.in_words()} {self._verdict(total, self._left)}"),
             *map(Text, filter(None, [self._power.sentences()])),
             *(
                 Text(
@@ -392,7 +436,8 @@ def check_stored_calls(jobs: Sequence[Job], calls: Collection[Call]) -> list[Rep
     for each in found:
         warn(
             f"The price of {each.model} has changed. At the new one, {counted(each.calls, 'stored call')} "
-            f"would cost {dollars(each.new_usd)}, not {dollars(each.counted_usd)}. The higher is counted: "
+            f"would cost {dollars(each.new_usd)}, not {dollars(each.counted_usd)}. The higher is counted, "
+            "unless it was a guess: "
             f"{dollars(each.higher_usd)}. `receipts reconcile` replaces it by the provider's own total."
         )
     return found

@@ -15,7 +15,7 @@ from receipts_exp.analysis.report import Report, build_report
 from receipts_exp.config.composer import Composer
 from receipts_exp.config.overrides import decoded, key_of
 from receipts_exp.conversation.redaction import redact
-from receipts_exp.errors import CapReached, Interrupted, ReceiptsError, StorageError
+from receipts_exp.errors import CapReached, Interrupted, MonthlyCapReached, ReceiptsError, StorageError
 from receipts_exp.events import (
     Event,
     emit,
@@ -23,7 +23,7 @@ from receipts_exp.events import (
     warn,
 )
 from receipts_exp.experiment.batch import Batch
-from receipts_exp.experiment.planning import Power, check_stored_calls
+from receipts_exp.experiment.planning import Power, check_stored_calls, month_of
 from receipts_exp.experiment.settings import stored_config
 from receipts_exp.experiment.solving import Attend, Interrupt, launch, solve
 from receipts_exp.experiment.study import (
@@ -104,7 +104,12 @@ def pay(
     emit(RunEnded(report))
     if isinstance(error, Interrupted):
         return Outcome(report, Interrupted(f"{error} {dollars(report.spend_usd)} is spent, and kept."))
-    if isinstance(error, CapReached):
+    if isinstance(error, MonthlyCapReached):
+        error = MonthlyCapReached(
+            f"Stopped by monthly_cap: {error}. {month_of(jobs[0].policy, folder).in_words()} "
+            "Raise monthly_cap, or run the same command next month."
+        )
+    elif isinstance(error, CapReached):
         error = _explain_cap(jobs, report)
     if error is not None:
         error.args = (f"{error}{_reconcile_advice(report.run)}",)
@@ -122,7 +127,7 @@ def run_batch(batch: Batch, attend: Attend) -> Outcome:
         else:
             error = solve(batch.jobs, folder, interrupt, stop_early=study.stop_early)
         # For a study that stops early, the cap is one more upper limit, and reaching it is no error.
-        is_at_limit = study.stop_early and isinstance(error, CapReached)
+        is_at_limit = study.stop_early and type(error) is CapReached
         if not isinstance(error, StorageError):
             close_sitting(batch.groups, folder, study, is_whole=not error, has_ended=not error or is_at_limit)
         if not (error or study.stop_early):

@@ -116,7 +116,10 @@ class Experiment:
         return Setup(data_dir, model.context, model.budget, memo.setdefault(data_dir, {}))
 
     def job(self, memo: dict[object, Any]) -> Job:
-        return Job(self.task.open(self.setup(memo)), self.models, self.policy)
+        task = self.task.open(self.setup(memo))
+        for stage in (each for each in task.spec.stages if each.offers_tools):
+            self.models[stage.role].check_tools(stage.role)
+        return Job(task, self.models, self.policy)
 
     def group(self, job: Job, defaults: "Experiment") -> Group:
         """The record of the job's group, labelled by how it differs from the defaults."""
@@ -143,7 +146,8 @@ def check(composed: Composed) -> Experiment:
     place = validated(
         OutputSettings, {key: rest.pop(key) for key in OutputSettings.model_fields if key in rest}
     )
-    policy = validated(Policy, {key: rest.pop(key) for key in Policy.model_fields if key in rest})
+    limits = {key: rest.pop(key) for key in Policy.model_fields if key in rest}
+    policy = validated(Policy, limits | {"runs_dir": place.runs_dir})
     study = validated(StudySettings, rest.pop("study", {}), "study")
     named = {role: model_of(rest.pop(role, None), role, composed) for role in choice.roles}
     composed = replace(composed, values=composed.values | {role: each.values for role, each in named.items()})

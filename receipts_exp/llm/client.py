@@ -11,6 +11,7 @@ from typing import Any, cast
 
 import httpx
 
+from receipts_exp.download import proxy_for
 from receipts_exp.errors import EndpointError, system_cure
 from receipts_exp.llm import faults
 from receipts_exp.llm.faults import Fault, quote
@@ -36,7 +37,7 @@ class Client:
     def __init__(self, timeouts: Timeouts, session: str) -> None:
         self._timeouts = timeouts
         self._session = str(uuid.uuid5(uuid.NAMESPACE_OID, session))
-        self._pools: dict[bool, httpx.AsyncClient] = {}
+        self._pools: dict[str, httpx.AsyncClient] = {}
 
     async def close(self) -> None:
         for pool in self._pools.values():
@@ -162,16 +163,15 @@ class Client:
         return None
 
     def _pool(self, model: ModelSettings) -> httpx.AsyncClient:
-        if model.is_local not in self._pools:
+        if model.base_url not in self._pools:
             # llama-server breaks a connection that is used again after a stream.
             limits = httpx.Limits(max_connections=None, max_keepalive_connections=0)
-            self._pools[model.is_local] = httpx.AsyncClient(
-                limits=limits,
+            proxy = None if model.is_local else proxy_for(model.base_url)  # local text must stay local
+            self._pools[model.base_url] = httpx.AsyncClient(
                 timeout=httpx.Timeout(None, connect=self._timeouts.connect),
-                # A transport of our own turns proxies off: text for this machine must stay on it.
-                transport=httpx.AsyncHTTPTransport(limits=limits) if model.is_local else None,
+                transport=httpx.AsyncHTTPTransport(limits=limits, proxy=proxy),
             )
-        return self._pools[model.is_local]
+        return self._pools[model.base_url]
 
 
 def _token(model: ModelSettings) -> str:

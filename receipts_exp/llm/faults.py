@@ -32,6 +32,7 @@ _WORDS = {
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|too (long|large)", re.IGNORECASE)
 _SPENT_QUOTA = re.compile(r"PerDay|spend_limit_reached")
 _DAILY_LIMIT = re.compile(r"per[ _-]day|daily", re.IGNORECASE)
+_SIZES = re.compile(r"Limit:? (\d{1,12})\b.*Requested:? (\d{1,12})\b")
 _CURES = {
     401: "Check the token in the variable that `api_key_env` names.",
     402: "Add credit, then run the same command again.",
@@ -112,6 +113,13 @@ def _classify(status: int, where: str, error: Any, retry_after: float | None) ->
         # A daily limit that names a wait is a rolling one, and the wait is worth trying.
         if _SPENT_QUOTA.search(details + words) or (_DAILY_LIMIT.search(words) and retry_after is None):
             cure = "The quota is spent. Run the same command again once it is renewed or raised."
+            return Fault("refused", f"{message}\n{cure}", free=True)
+        if (sizes := _SIZES.search(words)) and int(sizes[2]) > int(sizes[1]):
+            cure = (
+                "This one request is larger than the account's limit, so no wait can help. Raise the "
+                "account's "
+                f"tier, or set the model's `context` to {int(sizes[1]):,} or less, and lower its `budget`."
+            )
             return Fault("refused", f"{message}\n{cure}", free=True)
         if retry_after is None and (delay := re.search(r"retryDelay\W+(\d{1,9}(\.\d+)?)s", details)):
             retry_after = float(delay[1])

@@ -16,6 +16,14 @@ from receipts_exp.price import Price
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice, Provider
 _ALL_EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+CAUTIOUS = {"input": 15, "output": 75, "long_after": None}
+"""For a model with no known price. Few listed models cost more, and those are sold as premium ones."""
+_REFUSED: dict[str, dict[str, Any]] = {
+    r"gpt-6\.1-sol": {"efforts": ["low", "medium", "high", "xhigh", "max"]},
+    r"claude-haiku-4-5": {"efforts": []},
+    r"(anthropic/)?claude-[a-z]+-5": {"takes_temperature": False},
+}
+"""By the start of a model's name, what its provider documents and the price table does not hold."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,7 @@ def look_up(name: str, *addresses: str, anywhere: bool = True) -> Listing | None
     """The model at the first of these addresses that lists it; failing that, if `anywhere`, at its maker."""
     from genai_prices.data import providers
 
+    name = name.removeprefix("models/")  # as Google's own list gives them
     for candidates, listed_name in _places(providers, name, addresses, anywhere):
         models = ((each, each.find_model(listed_name, all_providers=providers)) for each in candidates)
         listings = [
@@ -133,9 +142,14 @@ def named_model(
     listing = look_up(name, address, preset["base_url"] or "", anywhere=not is_free) if is_other else None
     found: dict[str, Any] = {}
     if is_other:
-        facts = _figures(listing, preset, "price.input" in inherited) | _fields(listing, preset, address)
+        facts = _figures(listing, preset) | _fields(listing, preset, address)
+        facts |= next((rules for start, rules in _REFUSED.items() if re.match(start, name)), {})
         found = {key: value for key, value in facts.items() if key in inherited}
+    if listing is None and not found.keys() & {"price.input", "price.output"}:
+        found.pop("price.long_after", None)
     values = _replaced(values, found)
+    if listing is None and found.keys() & {"price.input", "price.output"}:
+        values["price"]["is_guess"] = True
     model = ModelSettings.model_validate(values)
 
     notices = [*_ignored_settings(model, role)]
@@ -147,17 +161,19 @@ def named_model(
             )
         )
     if is_other:
-        notices += _inherited(model, inherited - found.keys(), preset["name"] or "a local model", role)
+        unknown = inherited if listing is None else inherited - found.keys()
+        notices += _unknown(model, unknown, preset["name"] or "a local model", role)
     if listing or name == preset.get("name"):
         notices += _too_cheap(model, listing.price if listing else Price(**preset["price"]), role)
     return NamedModel(model, values, tuple(found), tuple(notices))
 
 
-def _figures(listing: Listing | None, preset: Mapping[str, Any], keeps_price: bool) -> dict[str, Any]:
+def _figures(listing: Listing | None, preset: Mapping[str, Any]) -> dict[str, Any]:
     """The price and the window of a model that is not the preset's own, by key."""
     if listing is None:
-        # The preset's cached price belongs with its input price, and could be far too low beside another.
-        return {} if keeps_price else {"price.cached": None}
+        # The preset's price is its provider's lowest, and a server of one's own may be at any address.
+        guess = {f"price.{key}": value for key, value in CAUTIOUS.items()} if preset["price"]["input"] else {}
+        return {**guess, "price.cached": None}
     figures = {f"price.{key}": value for key, value in listing.price.model_dump().items()}
     if listing.context:
         # A preset may stay under its listed window, for a reason that holds for models of the same window.
@@ -178,19 +194,22 @@ def _fields(listing: Listing | None, preset: Mapping[str, Any], address: str) ->
         fields["cache_marker"] = None
     if preset["takes_temperature"] == "without_reasoning" and (is_elsewhere or listing is None):
         fields["takes_temperature"] = True
+    if is_elsewhere or is_older:
+        fields["takes_tools"] = True
     return fields
 
 
-def _inherited(model: ModelSettings, keys: Collection[str], source: str, role: str) -> Iterator[Notice]:
+def _unknown(model: ModelSettings, keys: Collection[str], source: str, role: str) -> Iterator[Notice]:
     unset = [key for key in ("price.input", "price.output", "context") if key in keys]
     if not unset:
         return
-    kept = [f"price ({_rates(model.price)})"] if unset != ["context"] else []
-    kept += [f"window ({model.context:,} tokens)"] if "context" in unset else []
-    risk = " If it costs more, the cap will not hold." if unset != ["context"] else ""
+    price = f"is counted at {'a cautious ' * model.price.is_guess}{_rates(model.price)}"
+    said = [price] * (unset != ["context"])
+    said += [f"keeps the window of {source} ({model.context:,} tokens)"] * ("context" in unset)
+    then = " The true price then replaces that one, for stored calls too." * model.price.is_guess
     yield Notice(
-        f"genai-prices lacks the figures of {model.name}, so it keeps the {' and the '.join(kept)} of "
-        f"{source}.{risk} Set {', '.join(f'{role}.{key}' for key in unset)}.",
+        f"genai-prices lacks the figures of {model.name}, so it {' and '.join(said)}. "
+        f"Set {', '.join(f'{role}.{key}' for key in unset)}.{then}",
         is_warning=True,
     )
 
@@ -213,6 +232,8 @@ def _too_cheap(model: ModelSettings, listed: Price, role: str) -> Iterator[Notic
 def _ignored_settings(model: ModelSettings, role: str) -> Iterator[Notice]:
     if model.temperature is not None and model.sent_temperature is None:
         yield Notice(f"{model.name} takes no temperature here, so {role}.temperature=0 is not sent.")
+    if model.sent_temperature is not None and "gemini-3.5-flash-lite" in model.name:
+        yield Notice(f"{model.name} is reported to ignore {role}.temperature.")
     if model.tier not in (None, "auto", "default", "standard_only", *model.price.tier_factors):
         yield Notice(
             f"No price is known for {role}.tier={model.tier}, so it is counted at "

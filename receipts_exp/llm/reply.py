@@ -20,6 +20,11 @@ _WINDOW_FULL = {"model_length", "model_context_window_exceeded"}
 _DECLINED = ("content_filter", "refusal")  # Gemini adds a cause: `content_filter: RECITATION`
 _TRIES = 200  # bounds the work on a reply that is all braces
 _OPENING = re.compile(r'\{\s*"')
+_CALL_MARKUP = re.compile(
+    r"^\s*(<[\w|｜:]*(tool|function)[_▁]?calls?[\w|｜▁]*>|<function=|<\|python_tag\|>|\[TOOL_CALLS\])"
+    r"|</[\w:]*(tool|function)_calls?>\s*\Z",
+    re.MULTILINE,
+)
 _REASONING_TAGS = {
     "<think>": "</think>",
     "<thinking>": "</thinking>",
@@ -49,6 +54,10 @@ class _CallPieces:
     id: object
     name: str = ""
     arguments: list[str] = field(default_factory=list)
+
+    @property
+    def is_whole(self) -> bool:
+        return _object_end("".join(self.arguments).strip(), 0) is not None
 
 
 class ReplyReader(ABC):
@@ -103,10 +112,14 @@ class ReplyReader(ABC):
     def _add(self, event: dict[str, Any]) -> None:
         """Take one parsed event. An error raised here marks the event as unreadable."""
 
+    def _reasoning_to_return(self) -> dict[str, Any]:
+        """What the next request must repeat beside this reply's tool calls."""
+        return {}
+
     def _add_to_call(self, index: object, id: object, name: str | None, arguments: object) -> None:
         """Take a piece of a tool call. Some endpoints give every call one index, or none, or no id."""
         call = self._call_at.get(index)
-        if call is None or (id != call.id if id else name and call.name and index is None):
+        if call is None or (id != call.id if id else name and call.name and (index is None or call.is_whole)):
             call = self._call_at[index] = _CallPieces(id)
             self._calls.append(call)
         if name and not call.name:
@@ -130,8 +143,10 @@ class ReplyReader(ABC):
         ended = self.finish_reason is not None or self.fault is not None
         believable = self._usage is not None and bool(self._usage.completion or not self.size)
         calls = [ToolCall(_join([call.name]), _join(call.arguments) or "{}") for call in self._calls]
+        if calls and (reasoning := self._reasoning_to_return()):
+            calls[0] = replace(calls[0], reasoning=reasoning)
         return Reply(
-            text=write_calls(calls) if calls else _join(self._text),
+            text=_join([write_calls(calls)] if calls else self._text),
             # Words beside tool calls are no answer, but they were paid for, so they are kept.
             reasoning=_join(self._reasoning + self._text if calls else self._reasoning),
             finish_reason=self.finish_reason and faults.quote(self.finish_reason),
@@ -162,6 +177,22 @@ def why_not_whole(reason: str | None, budget: int) -> Rejected | None:
     return Rejected("unfinished", f"The endpoint ended the reply with `{reason}`, so it may not be whole.")
 
 
+def is_call_markup(text: str) -> bool:
+    """Whether the words are a call of a tool, which the server has failed to parse."""
+    return not read_calls(text) and bool(_CALL_MARKUP.search(plain_answer(text)))
+
+
+def with_misplaced_answer(reply: Reply) -> Reply:
+    """For a request with a schema: some servers put all of the JSON in the reasoning field."""
+    bare = _unfenced(reply.reasoning)
+    is_misplaced = not reply.text.strip() and bare.startswith("{") and _object_end(bare, 0) == len(bare)
+    return replace(reply, text=reply.reasoning, reasoning="") if is_misplaced else reply
+
+
+def _unfenced(text: str) -> str:
+    return re.sub(r"\A```\w*|```\Z", "", text.strip()).strip()
+
+
 def plain_answer(text: str) -> str:
     """The text after inline reasoning, whose opening tag may be missing."""
     text = text.strip()
@@ -178,7 +209,7 @@ def plain_answer(text: str) -> str:
 
 def json_answer(text: str) -> str:
     """The last whole JSON object after any reasoning; if there is none, the text, for `parse` to refuse."""
-    bare = re.sub(r"\A```\w*|```\Z", "", text.strip()).strip()
+    bare = _unfenced(text)
     if _object_end(bare, 0) == len(bare):  # then a `</think>` in it is part of a string
         return bare
     text = found = plain_answer(text)

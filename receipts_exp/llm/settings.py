@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, field_validator, model_validator
 
 from receipts_exp import secrets
+from receipts_exp.errors import InputError
 from receipts_exp.price import Price
 from receipts_exp.settings import Settings
 
@@ -47,6 +48,7 @@ class ModelSettings(Settings):
     preset: str | None = None
     protocol: Literal["openai", "anthropic"] = "openai"
     takes_temperature: bool | Literal["without_reasoning"] = True
+    takes_tools: bool | Literal["without_reasoning"] = True
     schema_omits: tuple[str, ...] = ()
     cache_marker: Literal["prompt_cache_breakpoint", "cache_control"] | None = None
     tier: str | None = None
@@ -78,7 +80,8 @@ class ModelSettings(Settings):
     @classmethod
     def _at_the_asked_tier(cls, price: Price, info: ValidationInfo) -> Price:
         tier = info.data.get("extra_body", {}).get("service_tier", info.data.get("tier"))
-        return price.model_copy(update={"asked_tier": tier and str(tier)})
+        region = "us" if info.data.get("protocol") == "anthropic" else None
+        return price.model_copy(update={"asked_tier": tier and str(tier), "possible_region": region})
 
     @field_validator("base_url")
     @classmethod
@@ -137,9 +140,21 @@ class ModelSettings(Settings):
     @property
     def sent_temperature(self) -> float | None:
         """None for a model that refuses one. A task may ask any model for 0, and that is then left out."""
-        if self.takes_temperature == "without_reasoning":
-            return self.temperature if self.effort in (None, "none") else None
-        return self.temperature if self.takes_temperature else None
+        return self.temperature if self._takes(self.takes_temperature) else None
+
+    def check_tools(self, role: str) -> None:
+        if not self._takes(self.takes_tools):
+            cure = f"{role}.effort=none, " * bool(self.takes_tools and "none" in self.efforts)
+            raise InputError(
+                f"{self.name} refuses tools{f' at {role}.effort={self.effort}' * bool(self.takes_tools)}. "
+                f"Set {cure}agent=single, or {role}.takes_tools=true if this endpoint does take them."
+            )
+
+    def _takes(self, rule: bool | str) -> bool:
+        """With no effort given, a model that lacks `none` reasons."""
+        if rule == "without_reasoning":
+            return self.effort == "none" or (self.effort is None and "none" in (self.efforts or ["none"]))
+        return bool(rule)
 
     @property
     def host(self) -> str:

@@ -14,7 +14,7 @@ from receipts_exp.store.run import Run
 
 END_CHARACTERS = 300
 _USUAL_OUTCOMES = (
-    *("ok", "truncated", "invalid-response", "refusal", "oversize"),
+    *("ok", "truncated", "invalid-response", "refusal", "oversize", "tool-markup"),
     *("network", "http", "rate-limited", "killed", "in-flight"),
 )
 

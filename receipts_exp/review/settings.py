@@ -24,13 +24,13 @@ class JudgeSettings:
     rubric: Rubric
     policy: Policy
     tracking: Tracking
-    runs_dir: Path
-    """Where the run's MLflow database is, unless `tracking.uri` names another."""
     composer: Composer
     overrides: Sequence[str]
 
 
-def judge_settings(run: Run, words: Sequence[str], config_dir: str | None) -> JudgeSettings:
+def judge_settings(
+    run: Run, words: Sequence[str], config_dir: str | None, runs_dir: Path | None = None
+) -> JudgeSettings:
     composer = Composer(config_dir, name="judge")
     overrides = for_hydra(words, multirun=False, keys=composer.keys)
     typed = {key_of(word).removeprefix("model@") for word in overrides}
@@ -47,12 +47,12 @@ def judge_settings(run: Run, words: Sequence[str], config_dir: str | None) -> Ju
         is_given = f"tracking.{key}" in typed or (key == "uri" and values["tracking"]["uri"])
         if key in values["tracking"] and not is_given and MASK not in str(value):
             values["tracking"][key] = value
+    values["runs_dir"] = runs_dir or runs_dir_of(run.folder, stored[-1])
     return JudgeSettings(
         model_of(values["judge"], "judge", composed),
         validated(Rubric, values["rubric"], "rubric"),
-        validated(Policy, {key: values[key] for key in Policy.model_fields}),
+        validated(Policy, {key: values[key] for key in Policy.model_fields if key in values}),
         validated(Tracking, values["tracking"], "tracking"),
-        runs_dir_of(run.folder, stored[-1]),
         composer,
         overrides,
     )

@@ -10,7 +10,7 @@ from receipts_exp.store.records import Call, Settle
 from receipts_exp.task import Rejected, Request
 
 T = TypeVar("T")
-_NO_ANSWER = ("truncated", "unfinished", "network", "http", "refusal")
+_NO_ANSWER = ("truncated", "unfinished", "network", "http", "refusal", "tool-markup")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from receipts_exp.errors import CapReached, EndpointError, StorageError
 from receipts_exp.events import Event, emit
 from receipts_exp.llm.client import Client, Send
 from receipts_exp.llm.faults import Fault
-from receipts_exp.llm.reply import Reply
+from receipts_exp.llm.reply import Reply, with_misplaced_answer
 from receipts_exp.runner.activity import Activity
 from receipts_exp.runner.attempts import NextAttempt, read_answer
 from receipts_exp.runner.costs import broken_promise, failure, settlement, surprises
@@ -136,7 +136,7 @@ class Caller:
             check_wanted()
             if not health.allows(ticket):
                 return "in doubt"
-            with self.ledger.locked():
+            with self.ledger.admitting(step.job.policy):
                 decision = self.ledger.decide(step, turn.attempt - 1)
                 if decision == "go":
                     send = self._client.call(step.model, step.request, f"{step.key}/{turn.attempt}")
@@ -173,6 +173,7 @@ class Caller:
             reply = self._health(step).reclassified(step, turn, await send(on_text))
         finally:
             self.activity.in_flight -= 1
+        reply = with_misplaced_answer(reply) if step.request.schema else reply
         rejected = failure(step, reply)
         try:
             if rejected is None:

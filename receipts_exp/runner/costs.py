@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from receipts_exp.llm.reply import Reply, why_not_whole
+from receipts_exp.llm.reply import Reply, is_call_markup, why_not_whole
 from receipts_exp.llm.settings import ModelSettings
 from receipts_exp.price import Price, Usage
 from receipts_exp.runner.job import Job, Step
@@ -49,7 +49,7 @@ class Bounds:
         )
         self._markup[priced] = max(self._markup.get(priced, 1), settle.markup)
         self._overrun[asked] = max(self._overrun.get(asked, 0), settle.overrun_tokens or 0)
-        if not settle.prompt_tokens or settle.prompt_cut or not reserve.prompt_most:
+        if not settle.prompt_tokens or settle.prompt_cut or reserve.is_imported:
             return
         key = reserve.host, reserve.prefix
         self._counted[key] = max(self._counted.get(key, 0), settle.prompt_tokens)
@@ -80,7 +80,11 @@ def failure(step: Step, reply: Reply) -> Rejected | None:
         # A rate limit that cuts a reply short has cost money, so it must not be repeated without end.
         paid_limit = reply.fault.kind == "rate-limited" and not reply.fault.free
         return Rejected("http" if paid_limit else reply.fault.kind, reply.fault.message)
-    return why_not_whole(reply.finish_reason, step.model.budget)
+    cut = why_not_whole(reply.finish_reason, step.model.budget)
+    if cut is None and step.request.tools and is_call_markup(reply.text):
+        cure = "Turn on the server's parser of tool calls, or use agent=single."
+        return Rejected("tool-markup", f"A call of a tool came as plain text. {cure}")
+    return cut
 
 
 def settlement(
@@ -122,6 +126,8 @@ def settlement(
         finish_reason=reply.finish_reason,
         model=reply.model,
         tier=usage.tier if usage else None,
+        region=usage.region if usage else None,
+        reported_usd=usage.usd if usage and price.is_guess else None,
         seconds=round(now - reserve.at, 3),
         first_token_seconds=round(first_token_at - reserve.at, 3) if first_token_at else None,
         at=now,
@@ -179,9 +185,9 @@ class Repricing:
     new_usd: float
     """What they cost at the new price."""
     higher_usd: float
-    """Each at the higher of the two."""
+    """Each at the higher of the two, but a true price replaces a guess."""
     changes: dict[str, Change]
-    """For those that cost more at the new price."""
+    """For those that cost more at the new price, and those whose price was only a guess."""
 
 
 def repricings(jobs: Sequence[Job], calls: Iterable[Call]) -> list[Repricing]:
@@ -194,9 +200,9 @@ def repricings(jobs: Sequence[Job], calls: Iterable[Call]) -> list[Repricing]:
     for call in calls:
         reserve = call.reserve
         is_free = call.settle is not None and call.settle.cost_kind == "free"
-        if is_free or call.is_reconciled or not reserve.prompt_most:
+        if is_free or call.is_reconciled or reserve.is_imported:
             continue
-        if price := _price_for(reserve, by_name[reserve.model]):
+        if (price := _price_for(reserve, by_name[reserve.model])) and not price.is_guess:
             usd = _cost(call, price)
             # A lower figure at the same rates only means that the endpoint reported a cost of its own.
             if _is_more(usd, call.usd) or (_has_new_rates(reserve, price) and _is_more(call.usd, usd)):
@@ -207,15 +213,19 @@ def repricings(jobs: Sequence[Job], calls: Iterable[Call]) -> list[Repricing]:
             calls=len(own),
             counted_usd=math.fsum(call.usd for call, _, _ in own),
             new_usd=math.fsum(usd for _, usd, _ in own),
-            higher_usd=math.fsum(max(call.usd, usd) for call, usd, _ in own),
+            higher_usd=math.fsum(usd if _replaces(call, usd) else call.usd for call, usd, _ in own),
             changes={
                 call.reserve.call: Change(usd=usd, rates=price.rates(call.reserve.prompt_estimate))
                 for call, usd, price in own
-                if usd > call.usd
+                if _replaces(call, usd)
             },
         )
         for model, own in found.items()
     ]
+
+
+def _replaces(call: Call, usd: float) -> bool:
+    return usd > call.usd or bool(call.reserve.rates_are_guessed)
 
 
 def _price_for(reserve: Reserve, by_stage: dict[str, ModelSettings]) -> Price | None:
@@ -227,7 +237,7 @@ def _price_for(reserve: Reserve, by_stage: dict[str, ModelSettings]) -> Price | 
 
 def _cost(call: Call, price: Price) -> float:
     if usage := call.usage:
-        return price.of(replace(usage, tier=usage.tier or "default"))
+        return max(price.of(replace(usage, tier=usage.tier or "default")), usage.usd or 0)
     # A worst case grows with the rates.
     worst = Usage(call.reserve.prompt_bound, call.reserve.budget)
     old, new = call.price.of(worst), Price.plain(*price.rates(call.reserve.prompt_estimate)).of(worst)

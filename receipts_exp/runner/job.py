@@ -1,12 +1,15 @@
 """A group ready to run: its task, its models, how it spends and waits, and the keys of its calls."""
 
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from pathlib import Path
+from typing import Annotated
 from urllib.parse import quote
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from receipts_exp.fingerprint import digest, fingerprint
 from receipts_exp.llm.settings import ModelSettings, Timeouts
@@ -41,7 +44,14 @@ class Guess(Settings):
     """The standard deviation of a metric that runs from 0 to 1."""
 
 
-class Policy(Settings):
+class MonthlyCap(Settings):
+    monthly_cap: Annotated[
+        NonNegativeFloat | None, BeforeValidator(lambda given: None if given == "" else given)
+    ] = Field(default_factory=lambda: os.environ.get("RECEIPTS_MONTHLY_CAP"), validate_default=True)
+    runs_dir: Path = Path("runs")
+
+
+class Policy(MonthlyCap):
     cap: NonNegativeFloat
     concurrency: PositiveInt
     retry: Retry
@@ -89,7 +99,9 @@ class Step:
         self.key = quote(f"{job.stage_ids[request.stage.name]}/{self.sample}/{request.step}")
         self._schema = json.dumps(request.schema, sort_keys=True) if request.schema else ""
         self._tools = json.dumps([asdict(tool) for tool in request.tools]) if request.tools else ""
-        rounds = [[asdict(result) for result in results] for results in request.history]
+        rounds = [
+            [{"call": x.call.as_json(), "text": x.text} for x in results] for results in request.history
+        ]
         self.tail = request.tail + (json.dumps(rounds, ensure_ascii=False) if rounds else "")
         """All that follows the prefix."""
         self.prefix = fingerprint(

@@ -11,12 +11,13 @@ from functools import cached_property
 from itertools import islice
 from typing import Literal
 
-from receipts_exp.errors import CapReached, StorageError
+from receipts_exp.errors import CapReached, MonthlyCapReached, StorageError
 from receipts_exp.runner.attempts import next_turn
 from receipts_exp.runner.costs import Bounds
-from receipts_exp.runner.job import Job, Step
+from receipts_exp.runner.job import Job, Policy, Step
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.journal import Journal
+from receipts_exp.store.month import Month
 from receipts_exp.store.records import Call, Change, Correction, Reason, Reserve, Row, Settle
 from receipts_exp.tokens import count_tokens
 
@@ -140,6 +141,9 @@ class Ledger(History):
         self._journal.keep_open()
         super().__init__(folder)
         self._dead: set[str] = set()
+        self._month: Month | None = None
+        self._elsewhere = self._in_flight_elsewhere = 0.0
+        """The month's total less this folder's whole spend, and what other folders have in flight."""
         with self.locked():
             pass
 
@@ -149,6 +153,30 @@ class Ledger(History):
         with self._locks.folder():
             self.refresh(repair=True)
             yield
+
+    @contextlib.contextmanager
+    def admitting(self, policy: Policy) -> Iterator[None]:
+        """As `locked`. Under a monthly cap, no other run may reserve meanwhile either."""
+        if policy.monthly_cap is not None:
+            self._month = self._month or Month(policy.runs_dir, self._folder)
+        with self.locked(), self._month.turn() if self._month else contextlib.nullcontext() as is_stale:
+            if is_stale:
+                self._count_month()
+            yield
+
+    def limit(self, policy: Policy) -> float:
+        """The most that this folder may come to, under both caps."""
+        return (
+            policy.cap
+            if policy.monthly_cap is None
+            else min(policy.cap, policy.monthly_cap - self._elsewhere)
+        )
+
+    def _count_month(self) -> None:
+        if self._month:
+            spend = self._month.count(keep=True)
+            self._elsewhere = spend.usd - self.committed_usd
+            self._in_flight_elsewhere = max(spend.in_flight_usd - self.in_flight_usd, 0)
 
     def check_against(self, rows: Iterable[Row], warn: Callable[[str], None]) -> None:
         """Detect a journal that has lost records: some results then refer to calls that it lacks."""
@@ -169,17 +197,21 @@ class Ledger(History):
         live = self._in_flight()
         if any(reserve.step == step.key for reserve in live):
             return "taken"
-        usd, cap, committed = self.bounds.usd(step), step.job.policy.cap, self.committed_usd
-        if usd == 0 or committed + usd <= cap:
+        usd, policy, committed = self.bounds.usd(step), step.job.policy, self.committed_usd
+        if usd and self.limit(policy) < committed + usd <= policy.cap:
+            self._count_month()  # calls elsewhere may have settled
+        if usd == 0 or committed + usd <= self.limit(policy):
             return "go"
         # A call in flight may give back part of its reservation, or tighten this step's bound.
-        spent = committed - math.fsum(reserve.usd for reserve in live)
-        if live and (spent + usd <= cap or any(reserve.prefix == step.prefix for reserve in live)):
+        least = committed - math.fsum(reserve.usd for reserve in live) + usd
+        may_fit = least <= min(policy.cap, self.limit(policy) + self._in_flight_elsewhere)
+        if may_fit or any(reserve.prefix == step.prefix for reserve in live):
             return "wait"
-        raise CapReached(f"the next call could cost up to ${usd:.4f}")
+        kind = CapReached if least > policy.cap else MonthlyCapReached
+        raise kind(f"the next call could cost up to ${usd:.4f}")
 
     def reserve(self, step: Step, attempt: int, redo_round: int) -> Reserve:
-        """Write the reservation. Call this only within `locked`, after `decide` has said go."""
+        """Write the reservation. Call this only within `admitting`, after `decide` has said go."""
         if shutil.disk_usage(self._folder.path).free < FREE_DISK:
             raise StorageError(
                 f"The disk of {self._folder.path} is nearly full, so a reply could be lost. "
@@ -206,6 +238,7 @@ class Ledger(History):
             budget_field=step.model.budget_field,
             input_rate=input_rate,
             output_rate=output_rate,
+            rates_are_guessed=step.model.price.is_guess or None,
             usd=self.bounds.usd(step),
             process=self._locks.process,
             at=time.time(),

@@ -73,7 +73,7 @@ class Holds:
 
         def fits() -> bool:
             held = {each.step.key: each.usd * (each.calls - (each.step.key in reserved)) for each in holds}
-            return ledger.committed_usd + sum(held.values()) <= new.step.job.policy.cap
+            return ledger.committed_usd + sum(held.values()) <= ledger.limit(new.step.job.policy)
 
         if fits():
             return True

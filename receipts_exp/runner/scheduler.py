@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any, Protocol
 
-from receipts_exp.errors import CapReached, GroupError, ReceiptsError, StorageError
+from receipts_exp.errors import CapReached, GroupError, MonthlyCapReached, ReceiptsError, StorageError
 from receipts_exp.events import Event, emit
 from receipts_exp.llm.client import Client
 from receipts_exp.runner.activity import Activity
@@ -230,7 +230,7 @@ class _Scheduler:
             zeros: dict[str, float | None] = {metric.name: 0.0 for metric in job.task.info.metrics}
             return Result("failed", zeros, error.reason, error.message)
         except CapReached as error:
-            self.capped = self.capped or error
+            self.capped = error if isinstance(error, MonthlyCapReached) else self.capped or error
             for each in self._feeds if self._pace else [job]:
                 self._close(each)
             return Result("pending", reason="cap")

@@ -12,7 +12,7 @@ CHECK = "check"
 Reason = Literal[
     "outage",  # the calls use no attempt
     "blocked",  # the endpoint declined their prompts while it served others, so their samples fail
-    "repriced",  # the model's price was raised
+    "repriced",  # the model's price was raised, or given in place of a guess
     "reconciled",  # they share the provider's own total
 ]
 
@@ -51,9 +51,15 @@ class Reserve:
     input_rate: float
     output_rate: float
     """Dollars per token."""
+    rates_are_guessed: bool | None = None
     usd: float
     process: str
     at: float
+
+    @property
+    def is_imported(self) -> bool:
+        """It was paid for elsewhere, so no bound on its prompt was ever worked out."""
+        return not self.prompt_most
 
     @property
     def key(self) -> str:
@@ -92,6 +98,9 @@ class Settle:
     """As the endpoint names it."""
     tier: str | None = None
     """The service tier that the reply names."""
+    region: str | None = None
+    reported_usd: float | None = None
+    """The endpoint's own figure, kept where the rates were guessed."""
     seconds: float
     first_token_seconds: float | None = None
     at: float
@@ -177,7 +186,16 @@ class Call:
         if (got := self.settle) is None or got.cost_kind != "usage":
             return None
         cached, written = got.cached_tokens or 0, got.written_tokens or 0
-        return Usage(got.prompt_tokens or 0, got.completion_tokens or 0, None, cached, written, tier=got.tier)
+        return Usage(
+            got.prompt_tokens or 0,
+            got.completion_tokens or 0,
+            None,
+            cached,
+            written,
+            got.reported_usd,
+            got.tier,
+            got.region,
+        )
 
     @property
     def price(self) -> Price:
@@ -212,7 +230,9 @@ class Call:
         if reason == "reconciled" and not self.is_reconciled:
             self.usd_before_reconciling = self.usd
         if change.rates is not None:
-            self.reserve = replace(self.reserve, input_rate=change.rates[0], output_rate=change.rates[1])
+            self.reserve = replace(
+                self.reserve, input_rate=change.rates[0], output_rate=change.rates[1], rates_are_guessed=None
+            )
         if self.settle is None:
             self.reserve = self.reserve if change.usd is None else replace(self.reserve, usd=change.usd)
             return

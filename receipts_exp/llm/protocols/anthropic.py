@@ -6,6 +6,7 @@ from typing import Any
 from receipts_exp.llm import faults
 from receipts_exp.llm.protocols.base import (
     given,
+    joined_blocks,
     past_rounds,
     prompt_content,
     reported_number,
@@ -17,6 +18,10 @@ from receipts_exp.price import Usage
 from receipts_exp.task import Request
 
 VERSION = "2026-10-21"
+_THINKING = {
+    **dict.fromkeys(("thinking", "thinking_delta", "signature_delta"), "thinking"),
+    "redacted_thinking": "redacted_thinking",
+}
 _PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 
@@ -58,7 +63,7 @@ def _history(request: Request) -> Iterator[dict[str, Any]]:
     for calls in past_rounds(request):
         uses = [{"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in calls]
         results = [{"type": "tool_result", "tool_use_id": c.id, "content": c.result} for c in calls]
-        yield {"role": "assistant", "content": uses}
+        yield {"role": "assistant", "content": [*calls[0].reasoning.get("blocks", ()), *uses]}
         yield {"role": "user", "content": results}
 
 
@@ -66,6 +71,13 @@ class MessageReader(ReplyReader):
     def __init__(self) -> None:
         super().__init__()
         self._counts: dict[str, Any] = {}
+        self._thinking: list[dict[str, Any]] = []
+
+    def _reasoning_to_return(self) -> dict[str, Any]:
+        blocks = [
+            block | {"index": None} for block in joined_blocks(self._thinking, ("thinking", "signature"))
+        ]
+        return {"blocks": list(map(given, blocks))} if blocks else {}
 
     def _add(self, event: dict[str, Any]) -> None:
         if error := event.get("error"):
@@ -100,6 +112,8 @@ class MessageReader(ReplyReader):
         if block.get("type") in ("tool_use", "input_json_delta"):
             arguments = block.get("input") or block.get("partial_json")
             self._add_to_call(index, block.get("id"), block.get("name"), arguments)
+        if kind := _THINKING.get(block.get("type", "")):
+            self._thinking.append(block | {"type": kind, "index": index})
         for part, piece in ((self._reasoning, block.get("thinking")), (self._text, block.get("text"))):
             if piece:
                 part.append(str(piece))
@@ -130,4 +144,5 @@ def _read_usage(counts: dict[str, Any]) -> Usage | None:
         reasoning=None if reasoning is None else int(reasoning),
         cached=cached,
         written=written,
+        region="us" if counts.get("inference_geo") == "us" else None,
     )

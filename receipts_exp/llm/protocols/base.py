@@ -1,7 +1,8 @@
 """What the client needs to know of a wire protocol, and the parts that the protocols share."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import groupby
 from typing import Any, NamedTuple, Protocol
 
 from receipts_exp.llm.reply import ReplyReader
@@ -58,6 +59,7 @@ class PastCall(NamedTuple):
     name: str
     arguments: dict[str, Any]
     result: str
+    reasoning: dict[str, Any]
 
 
 def past_rounds(request: Request) -> Iterator[list[PastCall]]:
@@ -65,9 +67,27 @@ def past_rounds(request: Request) -> Iterator[list[PastCall]]:
     for number, results in enumerate(filter(None, request.history), 1):
         yield [
             # Nine letters and digits is the one form that every provider takes.
-            PastCall(f"r{number:04d}c{place:03d}", each.call.name, _object(each.call.arguments), each.text)
+            PastCall(
+                f"r{number:04d}c{place:03d}",
+                each.call.name,
+                _object(each.call.arguments),
+                each.text,
+                each.call.reasoning or {},
+            )
             for place, each in enumerate(results, 1)
         ]
+
+
+def joined_blocks(pieces: Iterable[dict[str, Any]], texts: Collection[str]) -> list[dict[str, Any]]:
+    """Streamed pieces of one index and type make one block, whose `texts` are joined."""
+    blocks = []
+    for _, group in groupby(pieces, lambda piece: (piece.get("index"), piece.get("type"), piece.get("data"))):
+        own = list(map(given, group))
+        block = {key: value for piece in own for key, value in piece.items()}
+        blocks.append(
+            block | {k: "".join(str(piece.get(k, "")) for piece in own) for k in texts if k in block}
+        )
+    return blocks
 
 
 def _object(arguments: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Any
 from receipts_exp.llm import faults
 from receipts_exp.llm.protocols.base import (
     given,
+    joined_blocks,
     past_rounds,
     prompt_content,
     reported_number,
@@ -17,6 +18,8 @@ from receipts_exp.llm.reply import ReplyReader
 from receipts_exp.llm.settings import ModelSettings
 from receipts_exp.price import Usage
 from receipts_exp.task import Request, Stage
+
+_REASONING = ("reasoning_content", "reasoning", "reasoning_details")
 
 
 class OpenAIChat:
@@ -74,12 +77,24 @@ def _history(model: ModelSettings, request: Request) -> Iterator[dict[str, Any]]
             }
             for call in calls
         ]
-        yield {"role": "assistant", "content": "", "tool_calls": asked}
+        reasoning = {key: value for key, value in calls[0].reasoning.items() if key in _REASONING}
+        yield {"role": "assistant", "content": "", **reasoning, "tool_calls": asked}
         yield from ({"role": "tool", "tool_call_id": call.id, "content": call.result} for call in calls)
 
 
 class ReplyBuilder(ReplyReader):
     _tier: str | None = None
+    _reasoning_field = "reasoning_content"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._details: list[dict[str, Any]] = []
+
+    def _reasoning_to_return(self) -> dict[str, Any]:
+        """Under the name that it came by. OpenRouter's details hold the text too, with its signature."""
+        if self._details:
+            return {"reasoning_details": joined_blocks(self._details, ("text", "summary"))}
+        return {self._reasoning_field: "".join(self._reasoning)} if self._reasoning else {}
 
     def _add(self, event: dict[str, Any]) -> None:
         self._model = event.get("model") or self._model
@@ -96,6 +111,10 @@ class ReplyBuilder(ReplyReader):
                     words = piece if isinstance(piece, str) else "".join(p.get("text", "") for p in piece)
                     part.append(words)
                     self.size += len(words)
+            if "reasoning" in delta and delta["reasoning"] and not delta.get("reasoning_content"):
+                self._reasoning_field = "reasoning"
+            if details := delta.get("reasoning_details"):
+                self._details += map(dict, details)
             for call in delta.get("tool_calls") or ():
                 function = call.get("function") or {}
                 self._add_to_call(
