@@ -8,7 +8,20 @@ from importlib import import_module
 from benchmarks.measure import Unmeasured
 from benchmarks.tables import Table, Target, machine, markdown, verdicts
 
-PARTS = ("peers", "mirror", "replay", "cache", "scale", "resume", "month", "chats", "beam", "verdicts")
+PARTS = (
+    "peers",
+    "mirror",
+    "replay",
+    "cache",
+    "scale",
+    "resume",
+    "month",
+    "chats",
+    "beam",
+    "qa",
+    "verdicts",
+    "ladder",
+)
 
 
 def run_part(name: str, rounds: int | None) -> list[Target]:

@@ -43,6 +43,7 @@ MOVED = {
     "memories.hybrid": "tasks.beam.memories.embedder tasks.beam.memories.hybrid",
     "memories.interface": "tasks.beam.memories.base tasks.beam.memories.llm",
     "memories.mem0": "tasks.beam.memories.mem0",
+    "memories.questioning": "tasks.beam.metrics",
     "memories.search": "tasks.beam.memories.bm25 tasks.beam.memories.packing tasks.beam.memories.ranking",
     "memories.simple": "tasks.beam.memories.in_context tasks.beam.memories.no_memory "
     "tasks.beam.memories.oracle tasks.beam.memories.recent",

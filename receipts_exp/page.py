@@ -44,6 +44,8 @@ class Bullets:
 class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
+    shades: Sequence[Sequence[float | None]] = ()
+    """For each cell, a share from 0 to 1 that the HTML page colours it by."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,8 @@ class Shown:
     keys: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     """Those of `GroupSpec.keys`."""
     calls: Sequence[PaidCall] = field(default=(), kw_only=True)
+    means: Mapping[str, float | None] = field(default_factory=dict, kw_only=True)
+    """Of the task's metrics, as the report has them."""
 
 
 class View:
@@ -204,6 +208,14 @@ class View:
 
     def warnings(self, group: Shown) -> list[str]:
         return []
+
+    def run_warnings(self, groups: Sequence[Shown]) -> list[str]:
+        """About groups on the same data, taken together."""
+        return []
+
+    def side_by_side(self, sample: str, results: Mapping[str, Result]) -> Fold | None:
+        """One sample's results, by group. The page lists first those on which the groups differ most."""
+        return None
 
     def fixed(self, group: Shown) -> set[str]:
         """The metrics whose values follow from how the group was made. They are shown, but not tested."""

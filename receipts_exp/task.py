@@ -136,6 +136,8 @@ class TaskInfo:
     """The metric that a run asks about unless `study.metric` names another. None means the first."""
     view: str | None = None
     """The dotted path of the task's `View` class, which shows its samples."""
+    subject: str | None = None
+    """The head of the group that the answer sets against each of the others."""
 
 
 @dataclass(frozen=True)
@@ -188,6 +190,12 @@ class Request:
     """False if no other request will have this prefix. No cache write is then paid for."""
     earlier_parse: Callable[[str], Any] | None = None
     """Reads a reply that was accepted when it was paid for, but that today's `parse` rejects."""
+    tests_window: bool = False
+    """If the endpoint refuses it as too long, that fails the sample, and does not stop the run."""
+
+
+TOO_LONG = "too-long"
+"""The reason of a sample whose prompt does not fit the model's window."""
 
 
 class Rejected(Exception):
@@ -205,6 +213,22 @@ class Ask(Protocol):
         `parse` must be pure, because it runs twice on a new reply: once to journal the call's outcome,
         and once to give its value. It also runs again whenever the run is resumed or planned.
         """
+
+
+@dataclass(frozen=True)
+class Rung:
+    """A group's place on a ladder. Groups that differ only in the part `length` make one."""
+
+    length: int
+    """In tokens."""
+    threshold: float
+    """The mean of the task's first metric that counts as holding."""
+    end: str | None = None
+    """Why there can be no rung of twice the length, if there cannot."""
+
+
+class OutOfReach(InputError):
+    """`open` raises it for a rung that is too long. A sweep goes on without that rung."""
 
 
 @dataclass(frozen=True)
@@ -236,6 +260,9 @@ class GroupSpec:
     """After this many samples, they ask the same again. `View.item` says which one a sample asked."""
     code: str | None = None
     """Identifies all the code that scores a sample. What this very code has scored is not scored again."""
+    rung: Rung | None = None
+    is_exhaustive: bool = False
+    """A stored sample that `samples` lacks has been withdrawn, and leaves every figure."""
 
 
 class Task(Protocol):

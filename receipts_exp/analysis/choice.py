@@ -51,7 +51,7 @@ class Choice:
     @cached_property
     def ruled_out(self) -> dict[Summary, Summary]:
         """The groups that are shown to be worse than another, each with the best such."""
-        losses = ((d.b, d.a) for a in reversed(self.groups) for d in self._tests_of(a) if d.worse is d.b)
+        losses = ((d.b, d.a) for a in reversed(self.groups) for d in self.tests_of(a) if d.worse is d.b)
         beaten = dict(losses)
         return {each: beaten[each] for each in self.groups if each in beaten}
 
@@ -62,7 +62,7 @@ class Choice:
     @cached_property
     def leader(self) -> Summary | None:
         """A group whose value is fixed by construction leads only if none is tested."""
-        tested = [each for each in self.running if self._tests_of(each)]
+        tested = [each for each in self.running if self.tests_of(each)]
         return next(
             (x for x in (*tested, *self.running, *self.groups) if x.mean(self.metric) is not None), None
         )
@@ -70,7 +70,7 @@ class Choice:
     @cached_property
     def against_leader(self) -> list[Difference]:
         """Each other group minus the leader, best first."""
-        return [each.reversed() for each in self._tests_of(self.leader)] if self.leader else []
+        return [each.reversed() for each in self.tests_of(self.leader)] if self.leader else []
 
     @cached_property
     def ties(self) -> list[Summary]:
@@ -93,13 +93,13 @@ class Choice:
 
     def open_tests(self, group: Summary) -> list[Difference]:
         """The group's comparisons that more samples might still settle."""
-        return [d for d in self._tests_of(group) if d.b in self.running and not d.is_settled]
+        return [d for d in self.tests_of(group) if d.b in self.running and not d.is_settled]
 
     def is_settled(self, group: Summary) -> bool:
         """Whether it needs no more samples. A group that is in no test runs as long as any other does."""
         if group in self.ruled_out:
             return True
-        if self._tests_of(group):
+        if self.tests_of(group):
             return not self.open_tests(group)
         return bool(self.tests) and not any(map(self.open_tests, self.running))
 
@@ -131,5 +131,5 @@ class Choice:
             **{name: [each.group.label for each in groups] for name, groups in sets.items()},
         }
 
-    def _tests_of(self, group: Summary) -> list[Difference]:
+    def tests_of(self, group: Summary) -> list[Difference]:
         return [found for other in self.groups if (found := self.between(group, other))]

@@ -10,6 +10,7 @@ from itertools import combinations
 from receipts_exp.analysis.calls import best_estimates, call_figures
 from receipts_exp.analysis.choice import Choice, ranked
 from receipts_exp.analysis.differences import Difference, Pair, differences
+from receipts_exp.analysis.ladders import Climb, climbs
 from receipts_exp.analysis.summary import Summary, view_of
 from receipts_exp.errors import InputError
 from receipts_exp.moved import moved_method
@@ -55,6 +56,10 @@ class Report:
         for each in self.groups:
             sets[each.task.name, each.group.data].append(each)
         return list(sets.values())
+
+    @cached_property
+    def climbs(self) -> list[Climb]:
+        return climbs([each.data for each in self.groups] if self.chosen else self.run.groups)
 
     def question(self, group: Summary) -> Metric:
         """The metric that the run asks about, for this group's task."""
@@ -149,6 +154,7 @@ def build_report(
             sequential,
         )
         for data in run.groups
+        if data.rows or not data.group.rung  # a length that its ladder never tried
     ]
     return Report(run, groups, run.spend_usd, math.fsum(best.values()), baseline, verdicts_only=verdicts_only)
 

@@ -88,8 +88,8 @@ class Sample:
 def sample_table(data: GroupData) -> dict[str, Sample]:
     """By id, in the order in which they begin. Their costs add up to the group's.
 
-    A call with an owner is shared by the cluster of that name, else by the samples that asked for it, else by
-    those still pending, for which it was made.
+    A call with an owner is shared by the cluster or history of that name, else by the samples that asked for
+    it, else by those still pending, for which it was made.
     """
     table = {row.sample: Sample(row, [Bill(data.calls_of(row))]) for row in data.in_order}
     owned, users = defaultdict(list), defaultdict(list)
@@ -97,7 +97,7 @@ def sample_table(data: GroupData) -> dict[str, Sample]:
         if call.reserve.sample not in table:
             owned[call.reserve.sample].append(call)
     for sample in table.values() if owned else ():
-        for name in {sample.row.result.cluster, *sample.row.steps}:
+        for name in {sample.row.result.cluster, sample.row.result.detail.get("history"), *sample.row.steps}:
             users[name].append(sample)
     pending = [each for each in table.values() if each.row.result.status == "pending"]
     for owner, calls in owned.items():
@@ -129,6 +129,7 @@ def sample_records(data: GroupData) -> Iterator[dict[str, Any]]:
             "group": group.id,
             "label": group.label,
             **group.keys,
+            **({"length": group.rung.length} if group.rung else {}),
             "sample": row.sample,
             **({group.task.cluster_noun: result.cluster} if group.task.cluster_noun else {}),
             **result.facets,

@@ -241,7 +241,8 @@ class Summary:
             for c in self.data.calls
         ]
         completed = [row.result for row in self.data.scored("completed")]
-        return Shown("", self.group.facts, completed, keys=self.group.keys, calls=calls)
+        means = {metric.name: self.mean(metric) for metric in self.task.metrics}
+        return Shown("", self.group.facts, completed, keys=self.group.keys, calls=calls, means=means)
 
     @cached_property
     def cut_calls(self) -> list[Call]:
@@ -282,7 +283,8 @@ def _built_in(name: str) -> View:
         module = import_module(f"receipts_exp.tasks.{name}.view")
     except ModuleNotFoundError:
         return View()
-    return next(kind for kind in View.__subclasses__() if kind.__module__ == module.__name__)()
+    kinds = (kind for kind in vars(module).values() if isinstance(kind, type) and issubclass(kind, View))
+    return next(kind for kind in kinds if kind.__module__ == module.__name__)()
 
 
 def facet_values(rows: Sequence[Row], facet: str) -> dict[str, list[Row]]:

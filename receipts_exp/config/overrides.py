@@ -13,7 +13,6 @@ from receipts_exp import secrets
 from receipts_exp.config.presets import TaskKeys, task_keys
 from receipts_exp.errors import InputError
 
-_PATHS = ("path", "_dir", "_file")
 _ADDRESSES = ("url", "uri")
 
 
@@ -35,6 +34,7 @@ def for_hydra(words: Sequence[str], *, multirun: bool, keys: TaskKeys | None = N
     keys, overrides = keys or task_keys(), []
     for word in words:
         key, equals, value = word.partition("=")
+        is_path = keys.is_path(key_of(key))
         if not equals and not key.startswith("~"):
             hint = (
                 f"experiment={word}"
@@ -47,25 +47,26 @@ def for_hydra(words: Sequence[str], *, multirun: bool, keys: TaskKeys | None = N
         elif equals and (header := re.fullmatch(r"\+*(\w+\.headers(\..+)?)", key)):  # any name may be added
             word = f"++{header[1]}={_quoted(key, value, False) if header[2] and value != 'null' else value}"
         elif (
-            (key.endswith((*_PATHS, *_ADDRESSES, "name", "label")) or key_of(key) in keys.personal)
+            (is_path or key.endswith((*_ADDRESSES, "name", "label")) or key_of(key) in keys.personal)
             and not key_of(key).startswith("hydra")
             and value != "null"
         ):
-            word = f"{key}={_quoted(key, value, multirun)}" if equals else word
+            word = f"{key}={_quoted(key, value, multirun, is_path)}" if equals else word
         overrides.append(_without_secrets(word) if re.search(r"\.(headers|extra_body)\b", key) else word)
     typed = set(map(key_of, overrides))
     implied = [choice for key, choice in keys.implies.items() if key in typed and key_of(choice) not in typed]
     return [*implied, *overrides]
 
 
-def _quoted(key: str, value: str, multirun: bool) -> str:
-    is_path = key.endswith(_PATHS)
+def _quoted(key: str, value: str, multirun: bool, is_path: bool = False) -> str:
     if len(value) > 1 and value[0] == value[-1] in "'\"" and not (is_path and _exists(value)):
         if not key.endswith(_ADDRESSES):
             return value
         value = value[1:-1]
     if is_path:
-        values = _paths(value) if multirun and key.endswith("path") else [value]  # folders are not swept
+        values = (
+            _paths(value) if multirun and not key.endswith(("_dir", "_file")) else [value]
+        )  # folders are not swept
     else:  # "Smith, Jo" is one name
         values = re.split(r",(?! )", value) if multirun else [value]
         values = values if key == "name" else list(map(decoded, values))

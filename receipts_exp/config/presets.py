@@ -41,10 +41,15 @@ class TaskKeys:
     """Keys that hold a model, so that `judge=local` chooses a file in `conf/model/`."""
     personal: set[str] = field(default_factory=set)
     """Keys that name people. Their values are text as typed, and are redacted when stored."""
+    paths: set[str] = field(default_factory=set)
+    """Keys that name a file or a folder, beside those whose names end so."""
     implies: dict[str, str] = field(default_factory=dict)
     """For a key, the config choice that it needs."""
     owners: dict[str, list[str]] = field(default_factory=dict)
     """For a top-level key, the tasks that have it."""
+
+    def is_path(self, key: str) -> bool:
+        return key.endswith(("path", "_dir", "_file")) or key in self.paths
 
 
 def task_keys(config_dir: str | None = None) -> TaskKeys:
@@ -60,6 +65,7 @@ def task_keys(config_dir: str | None = None) -> TaskKeys:
         task = values.get("task") or {}
         keys.roles.update(task.get("roles") or ())
         keys.personal.update(task.get("personal") or ())
+        keys.paths.update(task.get("paths") or ())
         keys.implies.update(task.get("implies") or {})
         groups = (group for item in values.get("defaults") or () if isinstance(item, dict) for group in item)
         for key in {*values, *(group.lstrip("/").rpartition("@")[2] for group in groups)}:

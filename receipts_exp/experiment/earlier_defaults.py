@@ -22,6 +22,7 @@ from receipts_exp.events import tell
 from receipts_exp.experiment.settings import Experiment, check
 from receipts_exp.runner.job import Job
 from receipts_exp.store.folder import RunFolder
+from receipts_exp.task import OutOfReach
 
 
 def as_they_ran(
@@ -30,7 +31,14 @@ def as_they_ran(
     """A group that is new beside such a group takes its defaults too, so that the two compare fairly."""
     existing = folder.groups() if folder else []
     labels = {group.id: group.label for group in existing}
-    found = [_as_it_ran(each, composer, labels, memo) for each in experiments]
+    found, too_long = [], None
+    for each in experiments:
+        try:
+            found.append(_as_it_ran(each, composer, labels, memo))
+        except OutOfReach as error:
+            too_long = too_long or error
+    if too_long and not found:
+        raise too_long
     earlier = next((words for _, _, words in found if words), [])
     for experiment, job, _ in found:
         composed = experiment.composed

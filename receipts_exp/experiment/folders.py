@@ -101,7 +101,7 @@ def _listed(name: str, run: Run) -> Listed:
     state = str(status.get("status"))
     if run.live or run.folder.locks.at_work():
         state = "running"
-    elif not any(data.count("pending") for data in run.groups):
+    elif not any(data.count("pending") or data.group.rung for data in run.groups) or _is_climbed(run, state):
         state = "finished"
     elif state in ("running", "finished", "None"):  # a command that is killed writes no last status
         state = "killed" if state == "running" else "unfinished"
@@ -116,6 +116,13 @@ def _listed(name: str, run: Run) -> Listed:
         samples=sum(len(data.rows) for data in run.groups),
         spend_usd=run.spend_usd,
         imported=bool(every) and all(data.group.imported for data in every),
+    )
+
+
+def _is_climbed(run: Run, state: str) -> bool:
+    """A ladder owes no samples, so only its last command can tell."""
+    return state == "finished" and not any(
+        data.count("pending") for data in run.groups if not data.group.rung
     )
 
 

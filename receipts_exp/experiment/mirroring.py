@@ -138,11 +138,12 @@ def _usual_traces() -> int:
 
 
 def runs_dir_of(folder: RunFolder, config: dict[str, object]) -> Path:
-    """A run that was written to its own `output_dir` shares the database of the `runs_dir` that it had."""
+    """Where the run's name leads from. One with an `output_dir` of its own keeps the `runs_dir` it had."""
     runs_dir, output_dir = (Path(str(config.get(key))) for key in ("runs_dir", "output_dir"))
-    return (
-        runs_dir if "runs_dir" in config and output_dir.parent != runs_dir else folder.path.resolve().parent
-    )
+    path, name = folder.path.resolve(), Path(folder.name).parts
+    if "runs_dir" in config and not output_dir.is_relative_to(runs_dir):
+        return runs_dir
+    return path.parents[len(name) - 1] if path.parts[-len(name) :] == name else path.parent
 
 
 def _plain_page(report: Report) -> str:

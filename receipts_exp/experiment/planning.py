@@ -4,13 +4,14 @@ import copy
 import math
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
 from scipy import special
 
+from receipts_exp.analysis.ladders import climbs
 from receipts_exp.analysis.report import build_report
 from receipts_exp.analysis.samples import COST
 from receipts_exp.analysis.summary import view_of
@@ -28,7 +29,7 @@ from receipts_exp.stats.power import Design
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.month import Month, this_month
 from receipts_exp.store.records import Call
-from receipts_exp.store.run import read_run
+from receipts_exp.store.run import GroupData, read_run
 from receipts_exp.task import Metric
 
 _SUMMED = (
@@ -45,6 +46,7 @@ USEFUL = 0.4
 _SMALLER_BUDGET, _SHORTER_PROMPT = 0.25, 0.1
 _WORTH_SAYING = 0.9
 _MOST_SAMPLES = 500
+_HOLDING, _FAILING = 0.97, 0.2
 _smallest_difference = cache(Design.smallest_difference)
 
 
@@ -148,6 +150,8 @@ class Power:
         return replace(self, price=lambda each: each.uncached_usd)
 
     def sentences(self) -> str:
+        if self.batch.groups[0].rung:
+            return ""
         noun, plain, cached, said = self.batch.groups[0].task.noun, self.uncached, self.cached, []
         more = ""
         if plain.bought is not None:
@@ -170,7 +174,7 @@ class Power:
 
     def warning(self) -> str | None:
         """Said first, if the money can settle only a difference too large to be of use."""
-        if self.rivals < 2 or self.bought is None or self.is_useful:
+        if self.batch.groups[0].rung or self.rivals < 2 or self.bought is None or self.is_useful:
             return None
         can = f"settle only {self._figure()} or more" if self.share else "settle no difference"
         text = f"With {counted(self.samples, self.batch.groups[0].task.noun)} a group, this run can {can}"
@@ -285,6 +289,8 @@ class Plan:
     batch: Batch
     forecasts: list[Forecast]
     spend_usd: float
+    edges: Mapping[int, float] = field(default_factory=dict)
+    """For ladders: what is left to pay if the model holds up to each of these lengths, and no further."""
 
     @cached_property
     def _month(self) -> MonthSoFar:
@@ -319,6 +325,7 @@ class Plan:
             "smallest_difference_sd": self._power.deviations,
             "samples_per_group_cached": self._power.cached.bought,
             "smallest_difference_cached": self._power.cached.difference,
+            "edges": [{"holds_to": edge or None, "expected_usd": usd} for edge, usd in self.edges.items()],
             "warnings": list(filter(None, [self._power.warning()])),
             "groups": [
                 {"id": group.id, "label": group.label, **_known(asdict(each))} for group, each in named
@@ -340,7 +347,7 @@ class Plan:
             *(Text(text, "warning") for text in [self._power.warning()] if text),
             Table(columns, [*rows, [*_row("in all", total)[:-1], ""]]),
             Text(f"{money} {self._month.in_words()} {self._verdict(total, self._left)}"),
-            *map(Text, filter(None, [self._power.sentences()])),
+            *(self._edges() if self.edges else map(Text, filter(None, [self._power.sentences()]))),
             *(
                 Text(
                     f"{g.label}: {counted(f.skipped_samples, noun)} would be skipped. {f.skipped_because}",
@@ -355,6 +362,17 @@ class Plan:
                 "aside",
             ),
         ]
+
+    def _edges(self) -> Iterator[Block]:
+        rows = [
+            [f"{edge:,} tokens" if edge else "no length", dollars(usd)] for edge, usd in self.edges.items()
+        ]
+        yield Table(("if the model holds up to", "the ladder costs about"), rows)
+        yield Text(
+            f"That is for a sharp edge, and the first table is for the one at {rows[len(rows) // 2][0]}. A "
+            "gentle slope costs more, up to the cap.",
+            "aside",
+        )
 
     def _verdict(self, total: Forecast, left: float) -> str:
         largest = max(each.largest_usd for each in self.forecasts)
@@ -382,9 +400,44 @@ def plan_batch(batch: Batch) -> Plan:
     history = History(batch.folder)
     check_stored_calls(batch.jobs, history.journal.calls.values() if history.journal else ())
     spend = corrected_spend(batch.jobs, history)
+    if batch.experiments[0].study.stop_early and batch.groups[0].rung:
+        return _plan_ladders(batch, history, spend)
     settled = _settled(batch)
     left = iter(forecast([job for job in batch.jobs if job.id not in settled], history))
     return Plan(batch, [Forecast() if job.id in settled else next(left) for job in batch.jobs], spend)
+
+
+def _plan_ladders(batch: Batch, history: History, spend: float) -> Plan:
+    """Climb on with made-up scores that fall off a cliff. The table is for the middle one of the edges."""
+    stored = {data.group.id: data for data in read_run(batch.folder).groups} if batch.folder else {}
+    every = stored | {g.id: replace(stored.get(g.id, GroupData(g, [], [])), group=g) for g in batch.groups}
+    most = {group.id: len(group.planned) for group in batch.groups}
+    whole = dict(zip(most, forecast(batch.jobs, history, enough=1), strict=True))
+    found = climbs(every.values(), most)
+
+    def if_it_holds_to(edge: int) -> list[Forecast]:
+        counts = {}
+        for climb in found:
+            ids = {each.rung.length: each.data.group.id for each in climb.rungs}
+            end = climb.ladder.climbed(
+                lambda length: _HOLDING if length <= edge else _FAILING,
+                max(most.values()),
+                dict.fromkeys(ids, 0),
+                0,
+            )
+            for before, after in zip(climb.ladder.levels, end.levels, strict=True):
+                counts[ids[after.length]] = len(after.scores) - len(before.scores)
+        return [each.for_samples(counts.get(id, 0)) for id, each in whole.items()]
+
+    lengths = sorted({group.rung.length for group in batch.groups if group.rung})
+    edges = {edge: if_it_holds_to(edge) for edge in (0, *lengths[::-2][::-1])}
+    middle = zip(list(edges.values())[len(edges) // 2], whole.values(), strict=True)
+    forecasts = [replace(x, worst_usd=own.worst_usd, calls_at_most=own.calls_at_most) for x, own in middle]
+    if not any(climb.ladder.wanted() for climb in found):
+        return Plan(batch, [Forecast() for _ in whole], spend)
+    return Plan(
+        batch, forecasts, spend, {edge: sum(x.expected_usd for x in own) for edge, own in edges.items()}
+    )
 
 
 def _settled(batch: Batch) -> set[str]:
@@ -433,6 +486,14 @@ def check_stored_calls(jobs: Sequence[Job], calls: Collection[Call]) -> list[Rep
     """Warn of replies from another host, and of calls that were made at another price."""
     _warn_of_other_hosts(jobs, calls)
     found = repricings(jobs, calls)
+    guessed = {model.name for job in jobs for model in job.models.values() if model.price.is_guess}
+    for name, count in Counter(c.reserve.model for c in calls if not c.reserve.rates_are_guessed).items():
+        if name in guessed:
+            warn(
+                f"The run's {counted(count, 'earlier call')} to {name} still count at the price that they "
+                "were made "
+                "at, which may be too low. Giving its true price corrects them."
+            )
     for each in found:
         warn(
             f"The price of {each.model} has changed. At the new one, {counted(each.calls, 'stored call')} "

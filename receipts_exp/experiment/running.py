@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from receipts_exp.analysis.ladders import climbs
 from receipts_exp.analysis.report import Report, build_report
 from receipts_exp.config.composer import Composer
 from receipts_exp.config.overrides import decoded, key_of
@@ -45,6 +46,7 @@ from receipts_exp.runner.ledger import History, Ledger
 from receipts_exp.secrets import MASK, scrub
 from receipts_exp.store.files import replace_file
 from receipts_exp.store.folder import RunFolder, Sitting, end_sitting, write_sitting
+from receipts_exp.store.month import note_payer
 from receipts_exp.store.run import Run, read_run
 from receipts_exp.version import __version__
 
@@ -91,6 +93,8 @@ def pay(
     """Every command that pays passes through here. `work` solves the jobs, and gives what cut them short."""
     with folder.locks.working_on(job.id for job in jobs), _marked_as_running(folder):
         write_sitting(folder, sitting)
+        if any(job.stages for job in jobs):
+            note_payer(jobs[0].policy.runs_dir, folder)
         _announce_hosts(jobs)
         with (ledger := Ledger(folder)).locked():
             for each in check_stored_calls(jobs, ledger.calls.values()):
@@ -173,7 +177,7 @@ def _marked_as_running(folder: RunFolder) -> Iterator[None]:
 def _warn_if_too_small(batch: Batch) -> None:
     """Before a comparison is begun. Clustered samples may take long to forecast, so only `plan` does that."""
     stored = {group.id for group in batch.folder.groups()} if batch.folder else set()
-    ids = {job.id for job in batch.jobs if job.stages and not job.task.spec.clusters}
+    ids = {job.id for job in batch.jobs if job.stages and not (job.task.spec.clusters or job.task.spec.rung)}
     if ids - stored and len(stored | {job.id for job in batch.jobs}) > 1:
         history = History(batch.folder)
         left = max(batch.cap - history.committed_usd, 0)
@@ -211,6 +215,15 @@ def _announce_costly(batch: Batch, folder: RunFolder) -> None:
 
 def _how_it_ended(batch: Batch, report: Report) -> str:
     asked = {job.id: len(job.task.spec.samples) for job in batch.jobs}
+    if found := climbs(report.run.groups, asked):
+        if any(each.ladder.wanted() for each in found):
+            return (
+                f"The ladder reached its cap of {dollars(batch.cap)}. Raise `cap` to go on: its claims allow "
+                "for it."
+            )
+        if any(each.ladder.unsettled for each in found):
+            return "The ladder has no more samples to try. Raise their number, or add lengths, to go on."
+        return "The ladder has ended. The same command pays for nothing more."
     own = [(choice, each) for choice in report.choices for each in choice.groups if each.group.id in asked]
     unsettled, stopped = [x for choice, x in own if not choice.is_settled(x)], stopped_groups(report, asked)
     if not unsettled:
@@ -283,15 +296,15 @@ def published_arguments(composer: Composer, words: Sequence[str]) -> Iterator[st
     for word in words:
         is_local = key_of(word).replace("/", ".").partition(".")[0] in _OF_THIS_MACHINE
         if not is_local or key_of(word).startswith("hydra.sweeper"):
-            yield publishable(word, composer.keys.personal)
+            yield publishable(word, composer.keys.personal, composer.keys.paths)
 
 
-def publishable(word: str, personal: Collection[str]) -> str:
+def publishable(word: str, personal: Collection[str], paths: Collection[str] = ()) -> str:
     """A KEY=VALUE word with no path, header, credential, email address or phone number in it."""
     key, equals, value = decoded(word).partition("=")
     is_mapping = value.lstrip().startswith("{")  # which may hold any of these under a key of its own
     keys = [*key_of(key).split("."), *(re.findall(r"(\w+)\s*:", value) if is_mapping else ())]
-    if equals and any(each.endswith(_PRIVATE) for each in keys):
+    if equals and (key_of(key) in paths or any(each.endswith(_PRIVATE) for each in keys)):
         return f"{key}={MASK}"
     value = scrub(value)
     is_number = key_of(key) not in personal and not value.strip("0123456789.,-e")  # a seed is no phone number

@@ -74,6 +74,7 @@ class _TaskChoice(Settings):
     head: str
     roles: Annotated[tuple[str, ...], Field(min_length=1)]
     personal: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
     implies: dict[str, str] = Field(default_factory=dict)
     temperature: float | None = None
     earlier_defaults: tuple[tuple[str, ...], ...] = ()

@@ -16,6 +16,7 @@ from receipts_exp.events import emit, listening, tell, warn
 from receipts_exp.experiment.batch import Batch
 from receipts_exp.experiment.settings import check
 from receipts_exp.experiment.study import (
+    LadderRule,
     StoppingRule,
 )
 from receipts_exp.runner.activity import Activity, Tick
@@ -76,7 +77,9 @@ def solve(
             wind_down()
         ticking = asyncio.create_task(tick())
         try:
-            rule = StoppingRule(folder, jobs) if stop_early else None
+            rule = (
+                (LadderRule if jobs[0].task.spec.rung else StoppingRule)(folder, jobs) if stop_early else None
+            )
             with listening(rule) if rule else contextlib.nullcontext():
                 await run_jobs(jobs, folder, activity, rule)
         finally:

@@ -2,10 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from receipts_exp.analysis.choice import Choice
+from receipts_exp.analysis.ladders import climbs
 from receipts_exp.analysis.report import Report, build_report
 from receipts_exp.analysis.samples import CALL_METRICS, COST, first_measured
 from receipts_exp.analysis.summary import Summary, untested, view_of
@@ -19,9 +20,11 @@ from receipts_exp.stats.power import samples_to_go
 from receipts_exp.store.folder import RunFolder, read_sittings
 from receipts_exp.store.records import Group, Study
 from receipts_exp.store.results import keep_latest
-from receipts_exp.store.run import GroupData, read_run, run_of
+from receipts_exp.store.run import GroupData, Run, read_run, run_of
 from receipts_exp.task import Metric, TaskInfo
 
+_SHORTEST_LEAD = 2
+"""Even a group that is about to stop has two samples under way, which an outage is recognised by."""
 _LOOKS = 100
 """Past this many finished samples, the test is applied once for each hundredth of them."""
 
@@ -46,6 +49,8 @@ def check_study(study: StudySettings, groups: Sequence[Group], folder: RunFolder
                 "Choose another study.metric."
             )
         _check_margin(study.margin, metric)
+    if groups[0].rung:
+        return
     tested = tested_groups(study, groups, folder)
     if study.stop_early and (noun := next(filter(None, (g.task.cluster_noun for g in groups)), None)):
         warn(
@@ -159,13 +164,14 @@ def note_scoring(jobs: Sequence[Job], folder: RunFolder) -> None:
 
 def _half_done(data: GroupData, group: Group) -> tuple[str, ...]:
     """Samples that were paid for and are pending stay in the group, even if fewer are now asked for."""
-    dropped = data.begun - set(group.planned)
+    dropped = set() if group.is_exhaustive else data.begun - set(group.planned)
     return tuple(row.sample for row in data.in_order if row.sample in dropped)
 
 
 def _is_topped_up(data: GroupData, group: Group) -> bool:
     """Whether a finished group, with samples enough for a verdict, is asked for more."""
     adds = not set(group.planned) <= {row.sample for row in data.rows}
+    adds &= not group.is_exhaustive or len(group.planned) > len(data.rows)  # an edit adds nothing
     return adds and len(data.scored()) > 1 and not data.count("pending")
 
 
@@ -221,36 +227,72 @@ def ended_by_older_test(folder: RunFolder, jobs: Sequence[Job]) -> bool:
     )
 
 
-class StoppingRule:
+class _Rule:
+    """Follows the rows as they are finished."""
+
     def __init__(self, folder: RunFolder, jobs: Sequence[Job]) -> None:
-        self._folder, self._journal, self._running = folder, folder.index, {job.id for job in jobs}
+        self._folder, self._running = folder, {job.id: len(job.task.spec.samples) for job in jobs}
         self._rows = {(row.group, row.sample): row for row in folder.results.read()}
-        self._views: dict[str, View] = {}
-        self._stopped = set(self._running) if ended_by_older_test(folder, jobs) else set()
-        self._to_go: dict[str, float] = {}
         self._unseen = math.inf
         """Rows that have changed since the last look."""
+
+    def _run(self) -> Run:
+        self._unseen = 0
+        self._folder.index.read()
+        return run_of(self._folder, self._rows.values(), self._folder.index)
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, SampleFinished):
             self._unseen += self._rows.get((event.row.group, event.row.sample)) != event.row
             keep_latest(self._rows, event.row)
 
+
+class LadderRule(_Rule):
+    """Pays for one length of each ladder at a time: the one that `stats/ladder.py` wants."""
+
+    keeps_in_step = False
+    _allowed: Mapping[str, int]
+
+    def is_settled(self, job: Job) -> bool:
+        return False
+
+    def may_begin(self, job: Job, finished: int) -> float:
+        if self._unseen:
+            self._allowed = {
+                each.data.group.id: each.finished + wanted[1]
+                for climb in climbs(self._run().groups, self._running)
+                if (wanted := climb.ladder.wanted())
+                for each in climb.rungs
+                if each.rung.length == wanted[0]
+            }
+        return self._allowed.get(job.id, 0)
+
+
+class StoppingRule(_Rule):
+    """Ends each group once its comparisons are settled."""
+
+    keeps_in_step = True
+
+    def __init__(self, folder: RunFolder, jobs: Sequence[Job]) -> None:
+        super().__init__(folder, jobs)
+        self._views: dict[str, View] = {}
+        self._stopped = set(self._running) if ended_by_older_test(folder, jobs) else set()
+        self._to_go: dict[str, float] = {}
+
     def is_settled(self, job: Job) -> bool:
         self._look()
         return job.id in self._stopped
 
-    def samples_to_go(self, job: Job) -> float:
+    def may_begin(self, job: Job, finished: int) -> float:
+        """The slots are busy while the test is far from settled, and little is bought in vain once it is."""
         self._look()
-        return self._to_go.get(job.id, math.inf)
+        return finished + max(self._to_go.get(job.id, math.inf), _SHORTEST_LEAD)
 
     def _look(self) -> None:
         if self._unseen < max(len(self._rows) // _LOOKS, 1):
             return
-        self._journal.read()
-        run = run_of(self._folder, self._rows.values(), self._journal)
-        report = build_report(run, self._views, verdicts_only=True)
-        self._views, self._unseen = {each.task.name: each.view for each in report.groups}, 0
+        report = build_report(self._run(), self._views, verdicts_only=True)
+        self._views = {each.task.name: each.view for each in report.groups}
         stopped = stopped_groups(report, self._running)
         for choice in report.choices:
             for each in choice.groups:

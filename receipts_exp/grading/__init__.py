@@ -1,1 +1,1 @@
-"""How answers are graded: the one judge, with its controls."""
+"""How answers are graded: by their words, or by the one judge, with its controls."""

@@ -15,6 +15,7 @@ Kind = Literal[
     "network",  # the stream broke or stalled: retry
     "http",  # 408 or 5xx: retry
     "refusal",  # this prompt was declined: fail the sample
+    "too-long",  # a prompt that was sent to test the window does not fit: fail the sample
     "rate-limited",  # wait
     "unreachable",  # no connection
     "refused",  # token, credit, model or request: stop the run, unless it is only this prompt
@@ -53,6 +54,7 @@ class Fault:
     no_response: bool = False
     may_be_the_prompt: bool = False
     """Endpoints give this status for a blocked prompt as well as for a request that can never work."""
+    is_too_long: bool = False
 
 
 def from_status(status: int, headers: Mapping[str, str], body: bytes) -> Fault:
@@ -139,7 +141,13 @@ def _classify(status: int, where: str, error: Any, retry_after: float | None) ->
     else:
         cure = _CURES.get(status, "Check the model's settings against what this endpoint takes.")
     may_be_the_prompt = status in (400, 403, 422, 451) and not too_long
-    return Fault("refused", f"{message}\n{cure}", free=True, may_be_the_prompt=may_be_the_prompt)
+    return Fault(
+        "refused",
+        f"{message}\n{cure}",
+        free=True,
+        may_be_the_prompt=may_be_the_prompt,
+        is_too_long=bool(too_long),
+    )
 
 
 def _relayed(fields: dict[str, Any]) -> str:

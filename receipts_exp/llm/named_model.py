@@ -146,7 +146,7 @@ def named_model(
         facts |= next((rules for start, rules in _REFUSED.items() if re.match(start, name)), {})
         found = {key: value for key, value in facts.items() if key in inherited}
     if listing is None and not found.keys() & {"price.input", "price.output"}:
-        found.pop("price.long_after", None)
+        found.pop("price.long_after", None)  # an unlisted model is likely to have its siblings' surcharge
     values = _replaced(values, found)
     if listing is None and found.keys() & {"price.input", "price.output"}:
         values["price"]["is_guess"] = True
@@ -163,6 +163,14 @@ def named_model(
     if is_other:
         unknown = inherited if listing is None else inherited - found.keys()
         notices += _unknown(model, unknown, preset["name"] or "a local model", role)
+    if is_other and not listing and model.price.long_after and "price.long_after" in inherited:
+        notices.append(
+            Notice(
+                f"{name} is taken to cost more past {model.price.long_after:,} prompt tokens, as "
+                f"{preset['name']} "
+                f"does. If it does not, set {role}.price.long_after=null."
+            )
+        )
     if listing or name == preset.get("name"):
         notices += _too_cheap(model, listing.price if listing else Price(**preset["price"]), role)
     return NamedModel(model, values, tuple(found), tuple(notices))

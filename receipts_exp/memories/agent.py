@@ -13,6 +13,7 @@ from receipts_exp.memories.priming import MemoryFailed, PrimedMemory, Recall
 from receipts_exp.prompting import fill, strict_object
 from receipts_exp.settings import Settings
 from receipts_exp.task import (
+    TOO_LONG,
     Ask,
     Rejected,
     Request,
@@ -25,7 +26,7 @@ from receipts_exp.task import (
 )
 from receipts_exp.tokens import count_tokens
 
-TOOL, TOO_LONG = "recall", "too-long"
+TOOL = "recall"
 _QUESTION_TOKENS = 300  # at least this is kept for a question, so a conversation fits for all or for none
 _STAND_IN = "An answer of about the usual length. " * 30
 

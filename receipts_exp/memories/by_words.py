@@ -7,7 +7,7 @@ from itertools import accumulate
 from pydantic import PositiveInt, validate_call
 
 from receipts_exp.memories.history import Pair, Turn, turn_tokens
-from receipts_exp.memories.search import Bm25Index, Stems, best_first, pack
+from receipts_exp.memories.search import Bm25Index, Stems, best_first, pack, word_index
 
 USER_WEIGHT = 4
 PAIR_WEIGHT = 2.5
@@ -20,10 +20,10 @@ class Bm25:
     """Ranks pairs by BM25 and packs the best into `tokens`."""
 
     @validate_call
-    def __init__(self, *, tokens: PositiveInt) -> None:
+    def __init__(self, *, tokens: PositiveInt, any_script: bool = False) -> None:
         self._tokens = tokens
         self._pairs: list[Pair] = []
-        self._index = Bm25Index()
+        self._index = word_index(any_script)
 
     def remember(self, pair: Pair) -> None:
         self._pairs.append(pair)

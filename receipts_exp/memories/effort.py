@@ -9,6 +9,7 @@ from receipts_exp.memories.history import Probe, Turn, text_tokens
 from receipts_exp.memories.priming import PRIME, RECALL, Effort, Recall
 from receipts_exp.page import PaidCall, Shown
 from receipts_exp.safe_text import whole_characters
+from receipts_exp.task import Result
 
 MOST_LISTED, FIRST_LISTED = 150, 20
 """Of more items than the former, as `in_context` recalls, only the first few and the cited are listed."""
@@ -58,7 +59,7 @@ def _text(item: Turn | str) -> str:
 def memory_figures(group: Shown) -> dict[str, float | None]:
     """Means for each conversation or probe. They are None for results stored before these were measured."""
     details = [result.detail for result in group.completed if "tokens_shown" in result.detail]
-    priming = {result.cluster: result.detail.get("prime_seconds") for result in group.completed}
+    priming = {_history(result): result.detail.get("prime_seconds") for result in group.completed}
     to_prime = _mean(seconds for seconds in priming.values() if seconds is not None)
     to_recall = _mean(detail["recall_seconds"] for detail in details)
 
@@ -91,13 +92,17 @@ def memory_warnings(group: Shown) -> Iterator[str]:
             f"The memory showed up to {max(over):,} tokens, more than {bound}, in {len(over)} of "
             f"{len(sizes)} recalls. A lead over memories that show less is not a fair one."
         )
-    in_priming = {result.cluster: result.detail.get("unusable_in_priming", 0) for result in group.completed}
+    in_priming = {_history(each): each.detail.get("unusable_in_priming", 0) for each in group.completed}
     lost = sum(in_priming.values()) + sum(r.detail.get("unusable_in_recall", 0) for r in group.completed)
     if lost:
         yield (
             f"The model gave no usable reply to {lost} of the memory's requests, and the memory went on "
             "without them. If they were truncated, raise model.budget."
         )
+
+
+def _history(result: Result) -> object:
+    return result.detail.get("history", result.cluster)
 
 
 def _sizes(group: Shown) -> list[int]:

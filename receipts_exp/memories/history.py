@@ -58,6 +58,8 @@ class Probe:
     question: str
     nuggets: tuple[str, ...]
     evidence: frozenset[int]
+    quotations: tuple[tuple[frozenset[int], ...], ...] = ()
+    """Where evidence is quoted: for each quotation, the turns of each place at which it occurs."""
 
 
 class Probed(Protocol):
@@ -93,4 +95,8 @@ def evidence_recall(probe: Probe, recalled: Iterable[Turn | str], pairs: Iterabl
         return None
     shown = {(item.id, item.text) for item in recalled if isinstance(item, Turn)}
     found = {turn.id for turn in numbered if turn.id in probe.evidence and (turn.id, turn.text) in shown}
+    if probe.quotations:
+        return sum(any(place <= found for place in places) for places in probe.quotations) / len(
+            probe.quotations
+        )
     return len(found) / len(probe.evidence)

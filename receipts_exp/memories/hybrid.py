@@ -15,7 +15,7 @@ from pydantic import Field, PositiveInt, validate_call
 from receipts_exp.errors import InputError
 from receipts_exp.events import tell
 from receipts_exp.memories.history import Pair, Turn
-from receipts_exp.memories.search import Bm25Index, best_first, fuse, pack
+from receipts_exp.memories.search import best_first, fuse, pack, word_index
 from receipts_exp.secrets import scrub
 
 Vector = NDArray[np.float32]
@@ -31,12 +31,14 @@ class Hybrid:
     """
 
     @validate_call
-    def __init__(self, *, tokens: PositiveInt, model: Annotated[str, Field(min_length=1)]) -> None:
+    def __init__(
+        self, *, tokens: PositiveInt, model: Annotated[str, Field(min_length=1)], any_script: bool = False
+    ) -> None:
         require_extra()
         self._tokens = tokens
         self._model = model
         self._pairs: list[Pair] = []
-        self._index = Bm25Index()
+        self._index = word_index(any_script)
         self._vectors: list[Vector] = []
 
     def remember(self, pair: Pair) -> None:

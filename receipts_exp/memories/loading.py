@@ -27,11 +27,14 @@ _NOT_THE_USER_S = (
 class MemoryClass:
     """Called, it gives a new memory. One is made at once, so that bad settings show before a run."""
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
+    def __init__(self, settings: Mapping[str, Any], offered: Mapping[str, Any] | None = None) -> None:
+        """`offered` holds arguments of the task's choice, for a class that takes them."""
         self._name = settings["name"]
         self._settings = {key: value for key, value in settings.items() if key != "name"}
         try:
             target = resolve(settings.get("_target_"), "memory._target_")
+            taken = {key: value for key, value in (offered or {}).items() if key in _arguments(target)}
+            self._settings = taken | self._settings
             self.takes_llm = "llm" not in settings and "llm" in _arguments(target)
             self.kind = type(self(Llm()))
         except ReceiptsError:

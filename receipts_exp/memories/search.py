@@ -2,12 +2,12 @@
 
 import math
 import re
-import unicodedata
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 
+from receipts_exp.grading.words import words
 from receipts_exp.memories.history import Pair, Turn, text_tokens, turn_tokens
 
 _FUNCTION_WORDS = """
@@ -32,22 +32,6 @@ _TERM = re.compile(r"[a-z0-9]+")
 FUSION_K = 60
 
 
-class _Spacing(dict[int, str]):
-    """A table for `str.translate` that leaves words with spaces between them."""
-
-    def __missing__(self, code: int) -> str:
-        character = chr(code)
-        if unicodedata.category(character)[0] not in "LMN":
-            character = " "
-        elif unicodedata.east_asian_width(character) == "W":  # Chinese and Japanese have no spaces
-            character = f" {character} "
-        self[code] = character
-        return character
-
-
-_SPACING = _Spacing()
-
-
 class Stems:
     """Called with a text, gives its lower-cased words less English function words, stemmed as English."""
 
@@ -57,8 +41,12 @@ class Stems:
         self._stem = cache(snowballstemmer.stemmer("english").stemWord)
 
     def __call__(self, text: str) -> list[str]:
-        words = unicodedata.normalize("NFKC", text).casefold().translate(_SPACING).split()
-        return [self._stem(word) for word in words if word not in _SKIPPED]
+        return [self._stem(word) for word in words(text) if word not in _SKIPPED]
+
+
+def word_index(any_script: bool) -> "Bm25Index":
+    """BEAM's released results rest on terms of Latin letters and digits alone."""
+    return Bm25Index(words if any_script else _plain_terms)
 
 
 def _plain_terms(text: str) -> list[str]:

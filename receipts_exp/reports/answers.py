@@ -10,6 +10,7 @@ from receipts_exp.analysis.differences import Difference, are_the_same
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.samples import CALL_METRICS
 from receipts_exp.analysis.summary import Summary
+from receipts_exp.reports import ladders
 from receipts_exp.reports.formats import (
     amount,
     capitalised,
@@ -32,6 +33,8 @@ Names = Mapping[Summary, str]
 
 def answers(report: Report) -> list[str]:
     """One answer for each set of groups on the same data."""
+    if report.climbs:
+        return ladders.answers(report)
     names = short_names(report.groups)
     spoken = {each: _spoken(each, name) for each, name in names.items()}
     if len(set(spoken.values())) < len(spoken):
@@ -65,7 +68,10 @@ def _answer(choice: Choice, baseline: Summary | None, names: Names) -> Iterator[
         yield f"There is no answer yet: no group has enough finished {noun}s for {metric.title}."
         return
     tests = [each for each in choice.against_leader if each.means or each.is_decided]
-    if not tests:
+    subjects = [each for each in choice.groups if each.group.head == each.task.subject]
+    if len(subjects) == 1 and (own := [d for d in choice.tests_of(subjects[0]) if d.means]):
+        yield from _against_each(own, names)
+    elif not tests:
         found = leader.headline(metric)
         interval = f" (95% interval {span(found.low, found.high, metric)})" if found.interval else ""
         yield (
@@ -90,6 +96,36 @@ def _answer(choice: Choice, baseline: Summary | None, names: Names) -> Iterator[
             yield f"The best so far is {best}" if choice.may_be_as_good else f"The best is {best}"
         yield from _the_rest(choice, tests, names)
     yield from _failures(choice.against_leader, names)
+    for each in (each for each in subjects if each.data.count("skipped")):
+        skipped = counted(each.data.count("skipped"), each.task.noun)
+        yield f"For {skipped}, {names[each]} does not fit the model's window, and was not tried."
+
+
+def _against_each(tests: Sequence[Difference], names: Names) -> Iterator[str]:
+    """The task's subject against each other group, with what each scores and costs."""
+    subject, metric = tests[0].a, tests[0].metric
+
+    def figures(each: Summary, unit: str = "") -> str:
+        cost = f" at {dollars(each.usd_per('all'))}{unit}" if each.calls.calls else ""
+        return amount(each.mean(metric), metric) + cost
+
+    kinds = defaultdict(list)
+    for each in tests:
+        kind = (
+            "is about the same as"
+            if each.is_tie
+            else "is better than"
+            if each.worse is each.b
+            else "is worse than"
+        )
+        room = "" if each.is_settled or not _range(each) else f"; the difference may be {_range(each)}"
+        kinds[kind if each.is_settled else "cannot be told from"].append(
+            f"{names[each.b]} ({figures(each.b)}{room})"
+        )
+    yield (
+        f"{capitalised(metric.title)} is {figures(subject, f' a {subject.task.noun}')} for {names[subject]}."
+    )
+    yield from (f"That {kind} {listed(which, 2 * _MOST_LISTED)}." for kind, which in kinds.items())
 
 
 def _pair(test: Difference, names: Names) -> Iterator[str]:

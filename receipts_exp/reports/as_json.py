@@ -10,6 +10,7 @@ from receipts_exp.analysis.reviews import judged, preferences
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.reports import warnings
 from receipts_exp.reports.answers import answers, comparison_answer
+from receipts_exp.reports.ladders import context_lengths
 
 
 def report_json(report: Report) -> dict[str, Any]:
@@ -31,6 +32,7 @@ def run_json(report: Report) -> dict[str, Any]:
             **({} if (margin := report.run.folder.study.margin) is None else {"margin": margin}),
         },
         "choices": [each.as_json() for each in report.choices],
+        **({"context_lengths": context_lengths(report)} if report.climbs else {}),
         "in_flight_usd": report.run.in_flight_usd,
         "groups": list(map(group_json, report.groups)),
         "differences": [each.as_json() for each in report.differences],

@@ -19,6 +19,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from receipts_exp.analysis.calls import completion_tokens
 from receipts_exp.analysis.differences import Difference
+from receipts_exp.analysis.summary import Summary
 from receipts_exp.analysis.whatif import Replay
 from receipts_exp.page import Figure, Profile, Timeline
 from receipts_exp.reports import findings, tables
@@ -267,3 +268,30 @@ def profile(block: Profile) -> Figure:
 
     cut = f" The first {len(rows)} of {len(block.rows)} are drawn." if len(rows) < len(block.rows) else ""
     return figure_of(block.caption + cut, draw, None, len(rows))
+
+
+def ladder_chart(curves: Mapping[str, Mapping[int, Summary]]) -> Figure:
+    shown = list(curves.items())[: len(COLOURS)]
+    groups = [each for _, curve in shown for each in curve.values()]
+
+    def draw(axes: Axes, _: int) -> None:
+        for place, (colour, (name, curve)) in enumerate(zip(COLOURS, shown, strict=False)):
+            found = [each.headline(each.task.metrics[0]) for each in curve.values()]
+            lengths = [length * 1.04 ** (place - (len(shown) - 1) / 2) for length in curve]
+            axes.plot(
+                lengths, [each.mean or 0 for each in found], "o-", color=colour, ms=5, label=wrapped(name, 44)
+            )
+            for length, each in zip(lengths, found, strict=True):
+                axes.vlines(length, *(each.interval or (0, 1)), color=colour, lw=1.2, alpha=0.5)
+        for threshold in {each.group.rung.threshold for each in groups if each.group.rung}:
+            axes.axhline(threshold, color=GREY, ls="--", lw=1)
+        ticks = sorted({length for _, curve in shown for length in curve})
+        axes.set(xscale="log", ylim=(-0.03, 1.03), xlabel="prompt tokens")
+        axes.set_ylabel(groups[0].task.metrics[0].title if groups else "")
+        axes.set_xticks(ticks, [f"{tick / 1000:g}k" for tick in ticks])
+        axes.minorticks_off()
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        axes.figure.legend(loc="outside upper left")
+
+    caption = "Accuracy against length, with 95% intervals. The dashed line is the threshold."
+    return figure_of(caption, draw, None, extra_height=0.7 + 0.22 * len(shown))

@@ -11,11 +11,11 @@ from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.summary import OVER, Summary
 from receipts_exp.analysis.whatif import Replay, budget_of, curve
 from receipts_exp.page import Block, Bullets, Fold, Heading, Profile, Table, Text, Timeline
-from receipts_exp.reports import findings, reviews, tables, warnings, whatif
+from receipts_exp.reports import findings, ladders, reviews, tables, warnings, whatif
 from receipts_exp.reports.answers import answers, comparison_answer
 from receipts_exp.reports.findings import spend_notes
 from receipts_exp.reports.formats import dollars, setting, short_names
-from receipts_exp.reports.samples import group_fold
+from receipts_exp.reports.samples import group_fold, side_by_side
 from receipts_exp.reports.tables import Named, against_leader, grids, ranked_blocks
 
 Depth = Literal["brief", "tables", "illustrated"]
@@ -36,6 +36,8 @@ def report_page(report: Report, depth: Depth) -> list[Block]:
     names, short = {each: each.group.label for each in report.groups}, short_names(report.groups)
     page: list[Block] = [Heading(f"Run {report.run.name}", 1)]
     page += [Text(answer, "answer") for answer in answers(report)]
+    if report.climbs and report.groups:
+        return [*page, *_ladder_page(report, depth)]
     for groups, choice in zip(report.comparable, report.choices, strict=True):
         page += ranked_blocks(groups, choice.metric, choice)
     page += _warnings(short, warnings.about_run(report))
@@ -63,6 +65,23 @@ def report_page(report: Report, depth: Depth) -> list[Block]:
             page += [Heading("Against the leader"), *table, Text(_AGAINST_LEADER, "aside")]
     shown = findings.shown_differences(report)
     return [*page, *reviews.review_sections(report.run), *_body(names, shown, depth, curves)]
+
+
+def _ladder_page(report: Report, depth: Depth) -> Iterator[Block]:
+    names = {each: each.group.label for each in sorted(report.groups, key=lambda each: each.group.position)}
+    if depth == "illustrated":
+        from receipts_exp.reports.charts import ladder_chart
+
+        yield ladder_chart({name: ladders.curve(report, x) for x, name in ladders.named(report).items()})
+    yield ladders.table(report)
+    yield from _warnings(names, warnings.about_run(report))
+    if depth != "brief":
+        yield from ladders.sections(report)
+        yield from (Heading("Calls"), tables.outcomes(names), tables.tokens(names), Text(_spend(report)))
+        yield from _small_print(names)
+    if depth == "illustrated":
+        yield Heading("Every prompt")
+        yield from (group_fold(each, name) for each, name in names.items())
 
 
 def comparison_page(comparison: Comparison, depth: Depth) -> list[Block]:
@@ -163,6 +182,8 @@ def _body(
     if depth == "illustrated":
         for groups in _by_task(names):
             yield Heading(f"Every {next(iter(groups)).task.noun}")
+            if across := side_by_side(groups):
+                yield from (*across, Heading("By group, with what was recalled", 3))
             yield from (group_fold(each, name) for each, name in groups.items())
 
 
@@ -214,6 +235,8 @@ def _differences(found: Sequence[Difference], groups: Named, depth: Depth) -> It
 
 def _own_sections(groups: Named, depth: Depth) -> Iterator[Block]:
     view = next(iter(groups)).view
+    if next(iter(groups)).group.rung:  # its view shows one ladder at a time
+        return
     for block in view.sections([each.shown(name + each.marks) for each, name in groups.items()]):
         if not isinstance(block, Timeline | Profile):
             yield block

@@ -11,10 +11,11 @@ from receipts_exp.reports.formats import NONE, counted, dollars
 from receipts_exp.store.records import Call, Row
 from receipts_exp.store.results import sample_order
 from receipts_exp.store.run import Run
+from receipts_exp.task import Result
 
 END_CHARACTERS = 300
 _USUAL_OUTCOMES = (
-    *("ok", "truncated", "invalid-response", "refusal", "oversize", "tool-markup"),
+    *("ok", "truncated", "invalid-response", "refusal", "oversize", "tool-markup", "too-long"),
     *("network", "http", "rate-limited", "killed", "in-flight"),
 )
 
@@ -85,6 +86,26 @@ def group_fold(summary: Summary, name: str) -> Fold:
     """A group's samples, marked if any failed."""
     failed = summary.data.count("failed")
     return Fold(name + summary.marks, all_samples(summary), f"{failed:,} failed" if failed else "")
+
+
+def side_by_side(groups: Mapping[Summary, str]) -> list[Block]:
+    """Each sample with every group's result, if the task's view shows that. Disagreements come first."""
+    first, results = next(iter(groups)), defaultdict[str, dict[str, Result]](dict)
+    for each, name in groups.items():
+        for row in each.data.rows:
+            results[row.sample][name] = row.result
+
+    def agreement(sample: str) -> tuple[float, float]:
+        """Groups that are shown nothing nearly always differ from the rest, so they count last."""
+        values = {
+            x: x.samples[sample].values.get(first.task.metrics[0].name) for x in groups if sample in x.samples
+        }
+        known = {each: value for each, value in values.items() if value is not None}
+        rivals = [value for each, value in known.items() if each.group.head not in each.task.baselines]
+        return min(rivals, default=0) - max(rivals, default=0), -len(set(known.values()))
+
+    folds = {sample: first.view.side_by_side(sample, own) for sample, own in results.items()}
+    return [fold for sample in sorted(filter(folds.get, folds), key=agreement) if (fold := folds[sample])]
 
 
 def call_blocks(run: Run, call: Call) -> list[Block]:

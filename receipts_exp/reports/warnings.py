@@ -129,6 +129,8 @@ def about_run(report: Report) -> list[str]:
     ]
     labels = {each: each.group.label for each in report.groups}
     found += [*unfair(report.pairs, labels, report.sequential), *apart_in_time(report.differences, labels)]
+    for groups in report.comparable:
+        found += groups[0].view.run_warnings([each.shown(each.group.label) for each in groups])
     if earlier := report.run.folder.study.earlier_metrics:
         found.append(
             f"This run first asked about {' and '.join(earlier)}. A question that is chosen after its "
@@ -144,7 +146,7 @@ def about_run(report: Report) -> list[str]:
     known |= {CHECK, *(each.review.id for each in report.run.reviews)}
     if lost := sum(call.reserve.group not in known for call in report.run.journal.calls.values()):
         found.append(f"{lost} calls are in no group here. Their run command, with cap=0, rebuilds it.")
-    if len(report.comparable) > 1:
+    if len(report.comparable) > 1 and not report.climbs:
         found.append(
             "These groups are on different Conversations or data. Only those on the same are compared."
         )

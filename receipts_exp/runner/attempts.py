@@ -7,10 +7,10 @@ from typing import TypeVar, cast
 from receipts_exp.llm.reply import json_answer, plain_answer
 from receipts_exp.runner.job import Policy
 from receipts_exp.store.records import Call, Settle
-from receipts_exp.task import Rejected, Request
+from receipts_exp.task import TOO_LONG, Rejected, Request
 
 T = TypeVar("T")
-_NO_ANSWER = ("truncated", "unfinished", "network", "http", "refusal", "tool-markup")
+_NO_ANSWER = ("truncated", "unfinished", "network", "http", "refusal", "tool-markup", TOO_LONG)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def next_turn(failed: Sequence[Call], policy: Policy, redo_round: int) -> NextAt
     last, current = failed[-1].settle, failed[-1].reserve.round
     assert last is not None
     used = sum(call.reserve.round == current and call.attempt is not None for call in failed)
-    if used < allowed and last.outcome != "refusal":
+    if used < allowed and last.outcome not in ("refusal", TOO_LONG):
         return NextAttempt(len(failed) + 1, current, allowed - used, last.at + policy.retry.wait(used))
     if current < redo_round:
         return NextAttempt(len(failed) + 1, current + 1, allowed, 0)

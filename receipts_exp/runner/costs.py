@@ -11,7 +11,7 @@ from receipts_exp.llm.settings import ModelSettings
 from receipts_exp.price import Price, Usage
 from receipts_exp.runner.job import Job, Step
 from receipts_exp.store.records import Call, Change, Reserve, Settle
-from receipts_exp.task import Rejected
+from receipts_exp.task import Rejected, read_calls
 from receipts_exp.tokens import count_tokens
 
 BUDGET_SLACK = 8
@@ -104,7 +104,8 @@ def settlement(
     final = usage is not None and reply.usage_is_final
     used = usage.completion if usage else 0
     if not final:  # then only the text itself can show that the budget was ignored
-        streamed = count_tokens(reply.text, reply.reasoning)
+        written = [call.arguments for call in read_calls(reply.text)] or [reply.text]
+        streamed = count_tokens(*written, reply.reasoning)
         if streamed.least > reserve.budget + _COUNTING_ERROR:
             used = max(used, streamed.cautious)
             worst_usd = max(worst_usd, price.worst(reserve.prompt_bound, used))

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from receipts_exp.price import Usage
 from receipts_exp.runner.attempts import NextAttempt
@@ -43,6 +43,19 @@ class Forecast:
     """The expected cost if the provider serves every repeated prefix from its cache."""
     reply_usd: float = 0.0
     """The part of the expected cost that is for replies."""
+
+    def for_samples(self, count: int) -> "Forecast":
+        """If so many like these were left."""
+        if not (count and self.samples_left):
+            return Forecast()
+        factor = count / self.samples_left
+        counts: dict[str, Any] = {
+            key: round(getattr(self, key) * factor)
+            for key in ("calls_left", "calls_at_most", "prompt_tokens")
+        }
+        costs: dict[str, Any] = {key: usd * factor for key, usd in vars(self).items() if key.endswith("_usd")}
+        costs["largest_usd"] = self.largest_usd
+        return replace(self, samples_left=count, **counts, **costs)
 
 
 @dataclass(frozen=True)
@@ -138,7 +151,7 @@ def forecast(jobs: Sequence[Job], history: History, enough: int | None = None) -
         total = Forecast()
         for seen, (name, sample) in enumerate(job.task.samples() if job.stages else ()):
             if total.samples_left == enough:
-                return _scaled(total, len(job.task.spec.samples) - seen)
+                return total.for_samples(total.samples_left + len(job.task.spec.samples) - seen)
             model = await _dry_run(job, name, sample, history)
             wanted = model.wanted
             if model.result and model.result.status == "skipped":
@@ -161,22 +174,6 @@ def forecast(jobs: Sequence[Job], history: History, enough: int | None = None) -
         return total
 
     return [on_own_loop(one(job)) for job in jobs]
-
-
-def _scaled(total: Forecast, more: int) -> Forecast:
-    factor = 1 + more / total.samples_left
-    return replace(
-        total,
-        samples_left=total.samples_left + more,
-        calls_left=round(total.calls_left * factor),
-        calls_at_most=round(total.calls_at_most * factor),
-        prompt_tokens=round(total.prompt_tokens * factor),
-        expected_usd=total.expected_usd * factor,
-        worst_usd=total.worst_usd * factor,
-        uncached_usd=total.uncached_usd * factor,
-        cached_usd=total.cached_usd * factor,
-        reply_usd=total.reply_usd * factor,
-    )
 
 
 def _guess(step: Step) -> _Habit:

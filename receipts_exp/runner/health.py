@@ -135,6 +135,8 @@ class Health:
         stages = {failure.ticket.stage for failure in broken}  # one group may fail while others are served
         new = sorted((x for x in waiting if not self._failures_of[x.key]), key=lambda x: x.stage in stages)
         retries = [each for each in waiting if self._failures_of[each.key]]
+        if self._outage and self._is_last_trial() and self._has_streamed and not new:
+            return self.check  # a few samples that always break it must not pass for an outage
         if self._outage:  # they take turns
             choices = retries + new if keys[broken[-1].ticket.key] == 1 else new + retries
             return next(iter(choices), None if more_may_come else self.check)
@@ -187,7 +189,7 @@ class Health:
         self._outage_began = self._outage_began if self._outage else self._open[failure]
         excused = self._excuse()
         self._outage += excused
-        return Ruling(excused, stop=self.why_down() if self._has_tried_enough() else None)
+        return Ruling(excused, stop=self.why_down() if self.failed_trials >= self._most_trials() else None)
 
     def give_up(self) -> Ruling:
         """No more trials can be made. What has not been shown to be a sample's fault is not."""
@@ -221,11 +223,14 @@ class Health:
         self._blocked_prefixes |= {failure.ticket.prefix for failure in blocked}
         return Ruling(blocked=blocked)
 
-    def _has_tried_enough(self) -> bool:
+    def _is_last_trial(self) -> bool:
+        return self.failed_trials + 1 >= self._most_trials()
+
+    def _most_trials(self) -> int:
         shares = [failure.cap_share for failure in self._outage]
         is_cheap = math.fsum(shares) + shares[-1] <= CAP_SHARE
         is_hopeless = self._outage[-1].fault.no_response and not self._has_streamed
-        return self.failed_trials >= (MOST_TRIALS if is_cheap and not is_hopeless else FEWEST_TRIALS)
+        return MOST_TRIALS if is_cheap and not is_hopeless else FEWEST_TRIALS
 
     def _blame_the_stage(self, refused: list[Failure]) -> bool:
         """Whether more than one refusal may be for something other than its own prompt."""
@@ -248,6 +253,8 @@ class Health:
             # The model had begun to answer, so the request was in order.
             words = fault.message.partition("\n")[0]
             return replace(reply, fault=Fault("refusal", words))
+        if fault is not None and fault.is_too_long and step.request.tests_window:
+            return replace(reply, fault=Fault("too-long", fault.message.partition("\n")[0], free=fault.free))
         if fault is None or fault.kind not in ("network", "http"):
             return reply
         self._warn(f"A call to {self._host} failed. {fault.message}", (self._host, fault.kind))

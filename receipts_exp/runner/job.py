@@ -118,4 +118,13 @@ class Step:
         # Some endpoints bill the schema, and tools in the extra body, as part of the prompt.
         unseen = len(self._schema) + len(json.dumps(self.model.extra_body)) + TEMPLATE_TOKENS
         unseen += len(self._tools) + TOOL_TOKENS if self._tools else 0
-        return tokens._replace(most=tokens.most + unseen)
+        # An endpoint may drop the reasoning that is sent back, and count none of it.
+        returned = (
+            json.dumps(x.call.reasoning, ensure_ascii=False)
+            for own in self.request.history
+            for x in own
+            if x.call.reasoning
+        )
+        return tokens._replace(
+            most=tokens.most + unseen, least=tokens.least - count_tokens("", *returned).least
+        )

@@ -17,7 +17,7 @@ from receipts_exp.runner.costs import Bounds
 from receipts_exp.runner.job import Job, Policy, Step
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.journal import Journal
-from receipts_exp.store.month import Month
+from receipts_exp.store.month import Month, MonthSpend
 from receipts_exp.store.records import Call, Change, Correction, Reason, Reserve, Row, Settle
 from receipts_exp.tokens import count_tokens
 
@@ -159,9 +159,8 @@ class Ledger(History):
         """As `locked`. Under a monthly cap, no other run may reserve meanwhile either."""
         if policy.monthly_cap is not None:
             self._month = self._month or Month(policy.runs_dir, self._folder)
-        with self.locked(), self._month.turn() if self._month else contextlib.nullcontext() as is_stale:
-            if is_stale:
-                self._count_month()
+        with self.locked(), self._month.turn() if self._month else contextlib.nullcontext() as spend:
+            self._note_month(spend)
             yield
 
     def limit(self, policy: Policy) -> float:
@@ -172,9 +171,8 @@ class Ledger(History):
             else min(policy.cap, policy.monthly_cap - self._elsewhere)
         )
 
-    def _count_month(self) -> None:
-        if self._month:
-            spend = self._month.count(keep=True)
+    def _note_month(self, spend: MonthSpend | None) -> None:
+        if spend:
             self._elsewhere = spend.usd - self.committed_usd
             self._in_flight_elsewhere = max(spend.in_flight_usd - self.in_flight_usd, 0)
 
@@ -198,8 +196,8 @@ class Ledger(History):
         if any(reserve.step == step.key for reserve in live):
             return "taken"
         usd, policy, committed = self.bounds.usd(step), step.job.policy, self.committed_usd
-        if usd and self.limit(policy) < committed + usd <= policy.cap:
-            self._count_month()  # calls elsewhere may have settled
+        if self._month and usd and self.limit(policy) < committed + usd <= policy.cap:
+            self._note_month(self._month.recount())  # calls elsewhere may have settled
         if usd == 0 or committed + usd <= self.limit(policy):
             return "go"
         # A call in flight may give back part of its reservation, or tighten this step's bound.

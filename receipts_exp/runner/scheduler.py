@@ -20,8 +20,6 @@ from receipts_exp.store.records import Call, Row
 from receipts_exp.store.results import encode
 from receipts_exp.task import Rejected, Result
 
-SHORTEST_LEAD = 2
-"""Even a group that is about to stop has two samples under way, which an outage is recognised by."""
 SAMPLES_PER_SLOT = 4
 """More samples than slots are under way, so that one waiting to retry leaves no slot idle."""
 
@@ -34,13 +32,16 @@ class SampleFinished(Event):
 
 
 class Pace(Protocol):
-    """A rule that ends groups before their last sample."""
+    """A rule for choosing the next sample, which may end groups before their last."""
+
+    keeps_in_step: bool
+    """The cap ends all groups together."""
 
     def is_settled(self, job: Job) -> bool:
         """Whether the group needs no more samples."""
 
-    def samples_to_go(self, job: Job) -> float:
-        """A low guess at how many more it needs."""
+    def may_begin(self, job: Job, finished: int) -> float:
+        """How many of its samples may have begun by now, if every open group has finished so many."""
 
 
 class Feed:
@@ -82,17 +83,13 @@ class Feed:
 
 
 def next_feed(feeds: Sequence[Feed], pace: Pace | None) -> Feed | None:
-    """The group that has started the fewest; None if all have to wait. What is free anyway goes first.
-
-    With a pace, a group runs ahead of the finished samples of all by no more than it is likely to need. So
-    the slots are busy while the test is far from settled, and little is bought in vain once it is.
-    """
+    """The group that has started the fewest; None if all have to wait. What is free anyway goes first."""
     left = [feed for feed in feeds if not feed.is_empty]
     if free := [feed for feed in left if not (feed.is_open and (pace or feed.job.stages))]:
         return free[0]
     if pace is not None:
         finished = min(feed.finished for feed in left)
-        left = [f for f in left if f.started < finished + max(pace.samples_to_go(f.job), SHORTEST_LEAD)]
+        left = [f for f in left if f.started < pace.may_begin(f.job, finished)]
     return min(left, key=lambda feed: feed.started, default=None)
 
 
@@ -105,7 +102,7 @@ async def run_jobs(
     """Solve the samples and store their rows. What cut the run short is raised once no call is in flight.
 
     A group whose next call does not fit under the cap begins no new sample. The others go on, as they may
-    be cheaper or free. With a `pace`, a group also ends once that says so, and the cap ends them all.
+    be cheaper or free. With a `pace`, a group also ends once that says so.
     """
     client = Client(jobs[0].policy.timeout, folder.uid)
     with folder.locks.alive():
@@ -154,7 +151,10 @@ class _Scheduler:
                     self._one_ended.clear()
                     feed = next_feed(feeds, self._pace)
                     under_way = sum(len(each.under_way) for each in feeds)
-                    if feed is None or under_way >= self._concurrency * SAMPLES_PER_SLOT:
+                    if feed is None and not under_way:  # the pace wants nothing more
+                        for each in feeds:
+                            self._close(each.job)
+                    elif feed is None or under_way >= self._concurrency * SAMPLES_PER_SLOT:
                         await self._one_ended.wait()
                     elif feed.is_open and not self._is_wanted(feed.job):
                         continue
@@ -231,7 +231,7 @@ class _Scheduler:
             return Result("failed", zeros, error.reason, error.message)
         except CapReached as error:
             self.capped = error if isinstance(error, MonthlyCapReached) else self.capped or error
-            for each in self._feeds if self._pace else [job]:
+            for each in self._feeds if self._pace and self._pace.keeps_in_step else [job]:
                 self._close(each)
             return Result("pending", reason="cap")
         except GroupError as error:

@@ -1,13 +1,14 @@
-"""What all the runs in a `runs_dir` have spent in this calendar month, in UTC, as their journals say.
+"""What all the runs of a `runs_dir` have spent in this calendar month, in UTC, as their journals say.
 
-A call belongs to the month of its reservation. Totals are cached in `.month/`, which may be deleted.
+A call belongs to the month of its reservation. In `.month/`, a list for each month names the folder of every
+command that pays, wherever that is, and again at each turn that it takes under a monthly cap.
 """
 
 import contextlib
 import datetime as dt
 import fcntl
+import json
 import math
-import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -17,12 +18,12 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from receipts_exp.errors import StorageError
-from receipts_exp.store.files import Locks, reading, replace_file, writing
+from receipts_exp.store.files import Locks, append_line, reading, replace_file, writing
 from receipts_exp.store.folder import MARKER, RunFolder, list_runs
 from receipts_exp.store.journal import Journal
 from receipts_exp.store.records import Call
 
-_FRESH = 2.0  # seconds after which commands with no monthly cap, which take no turn, are looked for
+_FRESH = 3.0  # seconds after which commands with no monthly cap, which take no turns, are looked at again
 
 
 @dataclass(frozen=True)
@@ -50,75 +51,99 @@ def this_month() -> str:
     return f"{dt.datetime.now(dt.UTC):%Y-%m}"
 
 
+def note_payer(runs_dir: Path, folder: RunFolder) -> None:
+    """So that the month counts a folder that a search of `runs_dir` would not find."""
+    with writing(runs_dir):
+        (runs_dir / ".month").mkdir(parents=True, exist_ok=True)
+    line = json.dumps(str(folder.path.resolve())).encode() + b"\n"
+    append_line(runs_dir / ".month" / f"{this_month()}.jsonl", line, durable=False)
+
+
 class Month:
     def __init__(self, runs_dir: Path, own: RunFolder | None = None) -> None:
-        """`own` counts wherever it is."""
-        self._runs_dir, self._own = runs_dir.resolve(), own
-        self._home, self._turn = self._runs_dir / ".month", os.urandom(8).hex().encode()
-        self._journals: dict[str, Journal] = {str(own.path.resolve()): own.index} if own else {}
+        self._runs_dir, self._own, self._home = runs_dir.resolve(), own, runs_dir.resolve() / ".month"
+        self._mine = {str(own.path.resolve()): own.index} if own else {}
+        self._journals = dict(self._mine)
         self._totals: dict[str, _Total] = {}
         with contextlib.suppress(OSError, ValueError):
             self._totals = _TOTALS.validate_json((self._home / "totals.json").read_bytes())
-        self._counted_at = -math.inf
+        self._read_to: dict[str, int] = defaultdict(int)
+        self._payers: set[str] = set()
+        self._searched_at = -math.inf
 
     @contextlib.contextmanager
-    def turn(self) -> Iterator[bool]:
-        """Hold the lock under which every command reserves. Gives whether the last count may be stale."""
-        with writing(self._home):
-            self._home.mkdir(parents=True, exist_ok=True)
-            lock = os.open(self._home / "turn.lock", os.O_RDWR | os.O_CREAT, 0o666)
-        try:
+    def turn(self) -> Iterator[MonthSpend | None]:
+        """Hold the lock under which every command reserves. Gives a new count, if others may have spent."""
+        assert self._own is not None
+        with contextlib.ExitStack() as opened:
             with writing(self._home):
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                last = os.pread(lock, len(self._turn), 0)
-                os.pwrite(lock, self._turn, 0)
-            yield last != self._turn or time.monotonic() > self._counted_at + _FRESH
-        finally:
-            os.close(lock)
+                self._home.mkdir(parents=True, exist_ok=True)
+                fcntl.flock(opened.enter_context((self._home / "turn.lock").open("ab")), fcntl.LOCK_EX)
+            is_first, others = not self._read_to, self._new_payers() - self._mine.keys()
+            if time.monotonic() > self._searched_at + _FRESH:
+                spend: MonthSpend | None = self.count()
+            else:
+                spend = self.recount(others) if others else None
+            if is_first:
+                replace_file(self._home / "totals.json", [_TOTALS.dump_json(self._totals)])
+            note_payer(self._runs_dir, self._own)
+            yield spend
 
-    def count(self, *, keep: bool = False) -> MonthSpend:
-        """Only journals that have changed are read. `keep` stores the totals for later commands."""
-        month, known = this_month(), self._totals
-        own = [self._own.path.resolve()] if self._own else []
-        elsewhere = (Path(path) for path in known if not path.startswith(f"{self._runs_dir}{os.sep}"))
-        paths = {*list_runs(self._runs_dir), *own, *(each for each in elsewhere if (each / MARKER).exists())}
-        self._totals = {str(path): self._total(path, month) for path in paths}
-        changed = [path for path, total in self._totals.items() if known.get(path) is not total]
-        if keep and (self._counted_at < 0 or set(changed) - known.keys()):
-            replace_file(self._home / "totals.json", [_TOTALS.dump_json(self._totals)])
-        copies = defaultdict(list)
+    def count(self) -> MonthSpend:
+        """Look at every folder. Only journals that have changed are read."""
+        self._new_payers()
+        found = {*map(str, list_runs(self._runs_dir)), *self._payers, *self._totals}
+        spend, self._searched_at = self.recount(found), time.monotonic()
+        return spend
+
+    def recount(self, paths: Iterable[str] = ()) -> MonthSpend:
+        """Look again at these folders, the own one, and those that had calls in flight."""
+        month, copies = this_month(), defaultdict[str, list[str]](list)
+        for path in {*paths, *self._mine, *(path for path, total in self._totals.items() if total.unsettled)}:
+            if total := self._total(Path(path), month):
+                self._totals[path] = total
+            else:
+                self._totals.pop(path, None)
         for path, total in self._totals.items():
-            copies[total.uid].append(path)
-        self._counted_at = time.monotonic()
+            copies[total.uid] += [path] if total.usd else []
+        unsettled = ((Locks(Path(path)), *each) for path, x in self._totals.items() for each in x.unsettled)
         return MonthSpend(
             math.fsum(self._once(paths, month) for paths in copies.values()),
-            math.fsum(
-                usd
-                for path, total in self._totals.items()
-                for process, usd in total.unsettled
-                if Locks(Path(path)).is_alive(process)
-            ),
+            math.fsum(usd for locks, process, usd in unsettled if locks.is_alive(process)),
         )
 
-    def _total(self, path: Path, month: str) -> _Total:
+    def _new_payers(self) -> set[str]:
+        month, found = this_month(), set()
+        with contextlib.suppress(FileNotFoundError), (self._home / f"{month}.jsonl").open("rb") as file:
+            file.seek(self._read_to[month])
+            lines = [line for line in file if line.endswith(b"\n")]
+            self._read_to[month] += sum(map(len, lines))
+            for line in set(lines):
+                with contextlib.suppress(ValueError):  # a crash has torn it
+                    found.add(str(json.loads(line)))
+        self._payers |= found
+        self._read_to.setdefault(month, 0)
+        return found
+
+    def _total(self, path: Path, month: str) -> _Total | None:
+        """None if the folder is gone."""
         try:
             with reading(path):
                 found = (path / "calls.jsonl").stat()
             state, known = (month, found.st_size, found.st_mtime_ns), self._totals.get(str(path))
             if known and known.state == state:
                 return known
-            is_growing = known is not None and self._counted_at > 0
-            calls = list(self._calls(str(path), month, is_growing))
+            calls = list(self._calls(str(path), month, hold=self._searched_at > 0))
             unsettled = [(call.reserve.process, call.reserve.usd) for call in calls if call.settle is None]
             return _Total(state, RunFolder(path).uid, _usd(calls), unsettled)
         except StorageError as error:
-            if not (path / MARKER).exists():  # it has just been deleted
-                return _Total(("", 0, 0), "", 0, [])
+            if not (path / MARKER).exists():
+                return None
             raise StorageError(
                 f"The month's spend is unknown until {path} is mended or moved. {error}"
             ) from error
 
-    def _calls(self, path: str, month: str, hold: bool) -> Iterator[Call]:
+    def _calls(self, path: str, month: str, *, hold: bool) -> Iterator[Call]:
         """With `hold`, the next look reads only what has been added."""
         journal = self._journals.get(path) or Journal(Path(path, "calls.jsonl"))
         journal.read()
@@ -129,10 +154,10 @@ class Month:
 
     def _once(self, copies: list[str], month: str) -> float:
         """The calls that a copied folder shares with its original count once."""
-        copies = sorted(path for path in copies if self._totals[path].usd)
         if len(copies) < 2:
             return math.fsum(self._totals[path].usd for path in copies)
-        return _usd({x.reserve.call: x for path in copies for x in self._calls(path, month, True)}.values())
+        calls = (call for path in sorted(copies) for call in self._calls(path, month, hold=True))
+        return _usd({call.reserve.call: call for call in calls}.values())
 
 
 def _usd(calls: Iterable[Call]) -> float:

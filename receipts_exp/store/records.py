@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from receipts_exp.grading.judge import CONTROLS
 from receipts_exp.price import Price, Usage
-from receipts_exp.task import GroupSpec, Result, TaskInfo
+from receipts_exp.task import GroupSpec, Result, Rung, TaskInfo
 
 CHECK = "check"
 """The group, stage and sample of a tiny call that only tests whether an endpoint is well."""
@@ -303,11 +303,24 @@ class Group:
     """The `GroupSpec.code` that all its rows were last scored by."""
     roles: dict[str, str] = field(default_factory=dict)
     """By stage, the config key of the model that answers it."""
+    rung: Rung | None = None
+    is_exhaustive: bool = False
 
     @classmethod
     def of(cls, spec: GroupSpec, **own: Any) -> Self:
         """The record of a task's group. `own` holds the fields that the task does not know."""
-        shared = "keys", "data", "marks", "notes", "credit", "facts", "ceiling", "items"
+        shared = (
+            "keys",
+            "data",
+            "marks",
+            "notes",
+            "credit",
+            "facts",
+            "ceiling",
+            "items",
+            "rung",
+            "is_exhaustive",
+        )
         own["roles"] = {stage.name: stage.role for stage in spec.stages}
         return cls(planned=tuple(spec.samples), **{name: getattr(spec, name) for name in shared}, **own)
 

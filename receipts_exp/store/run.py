@@ -35,7 +35,9 @@ class GroupData:
     def in_order(self) -> list[Row]:
         """The rows in the order in which their samples are begun."""
         place = {sample: index for index, sample in enumerate(self.group.planned)}
-        if len(place) < len(self.rows):  # fewer are asked for than were run, so only their ids can tell
+        if any(
+            row.sample not in place for row in self.rows
+        ):  # fewer are asked for than were run, so only their ids can tell
             return self.rows
         return sorted(self.rows, key=lambda row: place[row.sample])
 
@@ -158,11 +160,15 @@ def run_of(folder: RunFolder, results: Iterable[Row], journal: Journal) -> Run:
     groups, reviews = [], read_reviews(folder)
     for group in with_controls(folder.groups(), rows):
         own = rows[group.id]
-        for sample in group.planned:
+        withdrawn = own.keys() - set(group.planned) if group.is_exhaustive else set()
+        own = {sample: row for sample, row in own.items() if sample not in withdrawn}
+        # A ladder chooses its samples as it goes, so those that it has not chosen are not owed.
+        for sample in () if group.rung and folder.study.sequential else group.planned:
             own.setdefault(sample, Row(group.id, sample, Result("pending")))
         steps = {step for row in own.values() for step in row.steps}
         shared = [call for step in sorted(steps) for call in by_step[step] if call.reserve.group != group.id]
-        calls = sorted([*by_group[group.id], *shared], key=lambda call: call.reserve.at)
+        made = (call for call in by_group[group.id] if call.reserve.sample not in withdrawn)
+        calls = sorted([*made, *shared], key=lambda call: call.reserve.at)
         in_order = [_failure_scored(own[sample], group) for sample in sorted(own, key=sample_order)]
         groups.append(GroupData(*with_grades(group, in_order, reviews), calls))
     unsettled = {call.reserve.process for call in journal.calls.values() if call.settle is None}

@@ -10,8 +10,11 @@ from typing import Any
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.reports.as_json import flat_figures
+from receipts_exp.reports.ladders import curve as curve_of
 
 CURVES = COMPLETED, FAILED, TRUNCATED, SPEND = "2_completed", "3_failed", "4_truncated_calls", "6_spend_usd"
+BY_LENGTH = "score_by_length"
+"""Its steps are the prompts' tokens."""
 _PER_COMPLETED = "5_usd_per_completed"
 _USUAL_FAILURES = (
     *("truncated", "wrong-size", "invalid-response", "refusal", "oversize", "http", "network", "killed"),
@@ -77,6 +80,14 @@ def curve(summary: Summary, start: float, after: int) -> Iterator[Point]:
             values[SPEND] += call.usd
         if step > after and step % every == 0:
             yield Point(step, call.ended_at if call else start, dict(values))
+
+
+def by_length(report: Report, summary: Summary) -> list[tuple[int, float]]:
+    """The whole curve of the group's ladder, if it is on one."""
+    own = (
+        curve_of(report, each) for each in report.climbs if any(x.data is summary.data for x in each.rungs)
+    )
+    return [(n, each.mean(each.task.metrics[0]) or 0) for n, each in next(own, {}).items()]
 
 
 def key(name: str) -> str:

@@ -154,12 +154,14 @@ class GroupMirror:
         self._folder_run, group = report.run, summary.group
         as_json = group_json(summary)
         self._metrics = {**zeros, **figures.metrics(report, summary, as_json)}
+        self._by_length = figures.by_length(report, summary)
         settings = {**group.keys, **group.traits}
         self._params = {figures.key(key): setting(value)[:500] for key, value in settings.items()}
         self._samples = list(sample_records(summary.data))
         self._own_calls = [call for call in summary.data.calls if call.reserve.group == group.id]
         self.state = fingerprint(
             {"figures": as_json, "metrics": self._metrics, "samples": self._samples, "hidden": group.dropped}
+            | {"curve": self._by_length or None}
         )
         """Changes whenever what MLflow shows of the group must."""
 
@@ -239,6 +241,7 @@ class GroupMirror:
             for name in figures.CURVES
             if step > after or logged.get(name) != values[name]
         ]
+        points += [Metric(figures.BY_LENGTH, mean, now, length) for length, mean in self._by_length]
         # A param cannot change, so what a resume may change is a tag.
         tags = {
             **whose,

@@ -16,7 +16,7 @@ from tests.llm.models import SEARCH, model, request, send
 from tests.llm.test_named_model import named
 from tests.llm.test_stream import chunk, read
 from tests.llm.test_tools import PEARS, PLUMS, piece
-from tests.support.endpoint import delta, usage_event
+from tests.support.endpoint import delta
 from tests.support.judge import agent_and_judge, is_judged
 from tests.tasks.beam.builders import write_chats
 
@@ -70,18 +70,19 @@ def test_reasoning_goes_back_under_the_name_that_it_came_by():
 def test_a_model_that_wants_its_reasoning_back_finishes_and_resumes_for_free(receipts, judged, endpoint):
     def script(exchange):
         earlier = [each for each in exchange.body["messages"] if each.get("tool_calls")]
-        if any(each.get("reasoning_content") != "Let me look." for each in earlier):
+        if any(each.get("reasoning_content") != thought for each in earlier):
             return exchange.refuse(400, "The reasoning_content must be passed back.")
         if earlier or is_judged(exchange):
             return agent_and_judge(exchange)
         call = {"index": 0, "id": "a", "function": {"name": "recall", "arguments": '{"query": "cat"}'}}
-        stream = delta(reasoning_content="Let me look."), delta("tool_calls", tool_calls=[call])
-        return exchange.write(*stream, usage_event(exchange.prompt_tokens, 9))
+        stream = delta(reasoning_content=thought), delta("tool_calls", tool_calls=[call])
+        return exchange.write(*stream)
 
-    endpoint.script = script
+    endpoint.script, thought = script, "Let me look. " * 1150
     for _ in range(2):
         receipts.run(*judged, *write_chats(), "agent=tool_use")
         assert (receipts.group("beam")["completed"], len(endpoint.requests)) == (4, 12)
+    assert not receipts.group("beam")["prompt_cut"]
 
 
 def test_two_calls_with_one_index_and_one_id_between_them_are_two():

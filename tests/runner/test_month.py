@@ -25,7 +25,7 @@ def test_runs_under_new_names_stop_at_the_monthly_cap_and_go_on_under_a_higher_o
 ):
     endpoint.script = dear
     monkeypatch.setenv("RECEIPTS_MONTHLY_CAP", "0.5")
-    receipts.run(*paid, "name=may/one", "poems=3", "output_dir=elsewhere")
+    receipts.run(*paid, "name=may/one", "poems=3", "output_dir=elsewhere", "monthly_cap=null")
     stopped = receipts.run(*paid, "name=may/two", "poems=6", code=3)
     assert "Stopped by monthly_cap" in stopped.err
     assert 0.4 < endpoint.billed <= 0.5
@@ -40,7 +40,8 @@ def test_runs_under_new_names_stop_at_the_monthly_cap_and_go_on_under_a_higher_o
 
 def test_it_holds_across_processes(receipts, paid, endpoint):
     endpoint.script = lambda exchange: time.sleep(0.2) or dear(exchange)
-    started = [receipts.start("run", *paid, f"name=run{n}", "monthly_cap=1") for n in range(3)]
+    places = "name=a/b/c/d", "output_dir=one", "output_dir=two"
+    started = [receipts.start("run", *paid, place, "monthly_cap=1") for place in places]
     assert [finish(each).code for each in started] == [3] * 3
     assert 0.85 < endpoint.billed <= 1
 
@@ -49,10 +50,12 @@ def test_a_study_and_a_judge_exit_3_at_it(receipts, paid, endpoint, monkeypatch)
     receipts.run(*paid, "experiment=effort_sweep", "monthly_cap=0", code=3)
     monkeypatch.setenv("OPENAI_API_KEY", TOKEN)
     endpoint.script = picker
-    receipts.run(*paid, "poems=1", "runs_dir=mine")
-    words = "mine/eval", f"judge.base_url={endpoint.url}", f"monthly_cap={endpoint.billed}"
+    receipts.run(*paid, "poems=1", "runs_dir=mine", "name=may/other")
+    receipts.run(*paid, "poems=1", "runs_dir=mine", "name=june/eval")
+    monkeypatch.chdir("mine")
+    words = "june/eval", f"judge.base_url={endpoint.url}", f"monthly_cap={endpoint.billed}"
     assert "monthly_cap" in receipts("judge", *words, code=3).err
-    assert len(endpoint.requests) == 1
+    assert len(endpoint.requests) == 2
 
 
 def test_copies_imports_and_earlier_months_add_nothing(receipts, paid, endpoint, monkeypatch):

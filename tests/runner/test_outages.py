@@ -151,3 +151,9 @@ def test_a_group_that_alone_fails_does_not_stop_the_others(receipts, paid, endpo
         *paid, "-m", "model.effort=low,medium,high", "poems=6", "retry.times=0", "concurrency=1", code=None
     )
     assert [group["completed"] for group in receipts.report()["groups"]] == [6, 6, 0]
+
+
+def test_samples_that_always_break_the_endpoint_are_no_outage(receipts, paid, endpoint):
+    endpoint.script = lambda x: x.refuse(500) if x.sample in ("2", "3") else x.answer()
+    receipts.run(*paid, "poems=4", "concurrency=1")
+    assert (receipts.group()["completed"], receipts.group()["failed"]) == (2, 2)

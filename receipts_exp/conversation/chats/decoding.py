@@ -14,6 +14,7 @@ from receipts_exp.errors import InputError
 
 SETTING = "conversation.encoding (for `receipts read`, --encoding)"
 
+_CURE = f"save it as UTF-8, or set {SETTING}: for example cp1251 for Russian, or cp932 for Japanese"
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _CODE_PAGES = ("cp1252", "cp1250", "cp1254")  # given more to choose from, chardet takes French for Russian
 _CHUNK = 2**20
@@ -50,17 +51,19 @@ def preview(start: bytes, encoding: str | None = None) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def to_utf8(data: bytes, encoding: str | None = None) -> tuple[bytes, list[str]]:
+def to_utf8(data: bytes, encoding: str | None = None, cure: str = _CURE) -> tuple[bytes, list[str]]:
     """Valid UTF-8 with no byte-order mark, and notes on anything that was assumed or mended."""
     notes: list[str] = []
     chunks = (data[start : start + _CHUNK] for start in range(0, len(data), _CHUNK))
     recoded = io.BytesIO()
-    for text in decoded(chunks, encoding or detect(data), notes, guessed=encoding is None):
+    for text in decoded(chunks, encoding or detect(data), notes, encoding is None, cure):
         recoded.write(text.encode(errors="replace"))
     return recoded.getvalue().removeprefix(codecs.BOM_UTF8), notes
 
 
-def decoded(chunks: Iterable[bytes], encoding: str, notes: list[str], guessed: bool) -> Iterator[str]:
+def decoded(
+    chunks: Iterable[bytes], encoding: str, notes: list[str], guessed: bool, cure: str = _CURE
+) -> Iterator[str]:
     """The text, a chunk at a time. After the last, `notes` gains what the user should check."""
     unicode = encoding.startswith("utf")
     damaged, runs = 0, set[str]()
@@ -71,9 +74,9 @@ def decoded(chunks: Iterable[bytes], encoding: str, notes: list[str], guessed: b
                 runs.update(_BEYOND_ASCII.findall(text))
             yield text
     except UnicodeError as error:
-        raise InputError(f"It cannot be read as {encoding} ({error}). Change {SETTING}.") from error
+        raise InputError(f"It cannot be read as {encoding} ({error}). To read it, {cure}.") from error
     if runs:
-        notes.append(_code_page_note(encoding, runs, guessed))
+        notes.append(_code_page_note(encoding, runs, guessed, cure))
     if damaged:
         notes.append(f"Damaged characters, shown as \ufffd: {damaged:,}.")
 
@@ -89,15 +92,12 @@ def _is_damaged_utf8(data: bytes) -> bool:
     return len(text) - len(text.encode("ascii", "ignore")) >= 3 * text.count("\ufffd")
 
 
-def _code_page_note(encoding: str, runs: set[str], guessed: bool) -> str:
+def _code_page_note(encoding: str, runs: set[str], guessed: bool, cure: str) -> str:
     """`runs` are the stretches beyond ASCII. Whole words of them are another script, misread as Latin."""
     if guessed and 2 * sum(len(run) for run in runs if len(run) > 3) > sum(map(len, runs)) + 4:
-        raise NotAChat(
-            f"It is neither Unicode nor in a Latin code page. Save it as UTF-8, or set {SETTING}: "
-            "for example cp1251 for Russian, or cp932 for Japanese."
-        )
+        raise NotAChat(f"It is neither Unicode nor in a Latin code page. To read it, {cure}.")
     letters = sorted(filter(str.isprintable, set("".join(runs))), key=lambda each: (each.isupper(), each))
     return (
         f"It is not Unicode, and was read as {encoding.replace('cp125', 'Windows-125')}, which gives "
-        f"{' '.join(letters[:_MOST_LETTERS_SHOWN])}. If those are not its characters, set {SETTING}."
+        f"{' '.join(letters[:_MOST_LETTERS_SHOWN])}. If those are not its characters, {cure}."
     )

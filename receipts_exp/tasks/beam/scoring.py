@@ -18,7 +18,6 @@ from receipts_exp.task import Ask, Metric, Rejected, Request, Stage
 
 SCORE = Metric("score", "score", "share", by_judge=True)
 PASS_RATE = Metric("pass_rate", "pass rate", "rate", percent=True, by_judge=True)
-EVIDENCE_RECALL = Metric("evidence_recall", "evidence recall", "share", compared=("all",))
 _EVENTS = strict_object(events={"type": "array", "items": {"type": "string"}})
 
 

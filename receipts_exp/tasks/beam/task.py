@@ -4,30 +4,31 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from receipts_exp.errors import InputError
 from receipts_exp.fingerprint import fingerprint
-from receipts_exp.grading.judge import has_final_controls
-from receipts_exp.memories.agent import TOO_LONG, Answerer, Asked, ToolUse, Unasked, answer_probe
+from receipts_exp.memories.agent import Answerer, Asked, Unasked, answer_probe
 from receipts_exp.memories.history import Probe
 from receipts_exp.memories.interface import Memory
 from receipts_exp.memories.loading import MemoryClass
 from receipts_exp.memories.priming import (
-    MEMORY_FAILED,
-    PRIME,
-    RECALL,
     MemoryUnderTest,
     PrimedMemory,
     Worker,
 )
-from receipts_exp.memories.simple import InContext, Oracle
-from receipts_exp.settings import Settings
+from receipts_exp.memories.questioning import (
+    EVIDENCE_RECALL,
+    MemorySettings,
+    still_stands,
+    ungraded,
+    unjudged,
+)
+from receipts_exp.memories.simple import Oracle
 from receipts_exp.task import Ask, GroupSpec, Rejected, Result, Setup, Stage, TaskInfo
 from receipts_exp.tasks.beam.dataset import DatasetSettings, Entry, open_dataset
-from receipts_exp.tasks.beam.scoring import EVIDENCE_RECALL, PASS_RATE, SCORE, Judge, Prompts
+from receipts_exp.tasks.beam.scoring import PASS_RATE, SCORE, Judge, Prompts
 
 CITATION = (
     "BEAM: Tavakoli et al., 2025, arXiv:2510.27246. Its data is under CC BY-SA 4.0, "
@@ -79,13 +80,7 @@ class BeamTask:
         )
 
     def keeps(self, stored: Result) -> bool:
-        """Whether a stored result stands, so that its conversation need not be primed again."""
-        is_judged = self.agent and self.agent.has_controls and stored.status == "completed"
-        lacks_controls = is_judged and not has_final_controls(stored.detail)
-        same_code = self.code is not None and stored.detail.get("code", self.code) == self.code
-        return (
-            same_code and stored.status != "skipped" and stored.reason != MEMORY_FAILED and not lacks_controls
-        )
+        return still_stands(stored, self.code, needs_controls=bool(self.agent and self.agent.has_controls))
 
     def samples(self) -> Iterator[tuple[str, Unasked]]:
         stages = {stage.name: stage for stage in self.memory_stages}
@@ -99,69 +94,32 @@ class BeamTask:
 
     async def solve(self, sample: Unasked | Asked, model: Ask) -> Result:
         asked, answer = await answer_probe(sample, self.agent, model)
-        probe, code = asked.probe, {"code": self.code} if self.code and asked.detail else {}
-        about = {"question": probe.question, "nuggets": list(probe.nuggets)}
-        result = Result(
-            "completed",
-            {EVIDENCE_RECALL.name: asked.evidence_recall},
-            cluster=asked.conversation,
-            facets={"ability": probe.ability},
-            detail={**about, **asked.detail, **code},
+        probe, agent = asked.probe, self.agent
+        detail = {"question": probe.question, "nuggets": list(probe.nuggets)}
+        about = Result(
+            "completed", cluster=asked.conversation, facets={"ability": probe.ability}, detail=detail
         )
-        if not isinstance(answer, Rejected):
-            return (
-                await _judged(result, probe, answer, self.agent, model) if answer and self.agent else result
-            )
-        result = replace(result, reason=answer.reason, message=answer.message)
-        if answer.reason == TOO_LONG:  # it keeps no timings, so that solving it again gives the same row
-            return replace(result, status="skipped", metrics={}, detail=about)
-        zeros = {SCORE.name: 0.0, PASS_RATE.name: 0.0} if self.agent else {}
-        return replace(result, status="failed", metrics=zeros | result.metrics)
+        result = ungraded(asked, answer, about, (SCORE, PASS_RATE) if agent else (), self.code)
+        if not (agent and isinstance(answer, str)):
+            return result
+        try:
+            score, grounds = await agent.judge.judge(probe, answer, model)
+        except Rejected as error:
+            return unjudged(result, error)
+        if agent.has_controls:
+            grounds |= await agent.judge.by_criterion.controls(model)
+        metrics = {SCORE.name: score, PASS_RATE.name: float(round(score, 9) >= agent.pass_threshold)}
+        return replace(result, metrics=metrics | result.metrics, detail={**result.detail, **grounds})
 
 
-async def _judged(result: Result, probe: Probe, answer: str, agent: Agent, model: Ask) -> Result:
-    result = replace(result, detail={**result.detail, "answer": answer})
-    try:
-        score, grounds = await agent.judge.judge(probe, answer, model)
-    except Rejected as error:
-        message = f"The judge gave nothing usable; redo_failed=true asks it again. {error.message}"
-        return replace(result, status="unjudged", metrics={}, reason=error.reason, message=message)
-    if agent.has_controls:
-        grounds |= await agent.judge.by_criterion.controls(model)
-    metrics = {SCORE.name: score, PASS_RATE.name: float(round(score, 9) >= agent.pass_threshold)}
-    return replace(result, metrics=metrics | result.metrics, detail={**result.detail, **grounds})
-
-
-class BeamSettings(Settings):
+class BeamSettings(MemorySettings):
     beam: DatasetSettings
-    memory: dict[str, Any]
     prompt: Prompts
-    retrieval_only: bool
     pass_threshold: Annotated[float, Field(gt=0, le=1)]
-    judge_controls: bool = False
-    agent: ToolUse | None = None
-    """None is `agent=single`, which has no settings."""
-
-    @field_validator("agent", mode="before")
-    @classmethod
-    def _single_is_none(cls, agent: object) -> object:
-        return None if agent == {"name": "single"} else agent
 
     def traits(self) -> dict[str, object]:
-        local = self.beam.local_path
-        traits = {
-            **{
-                f"memory.{key}" if key != "tokens" else key: value
-                for key, value in self._memory_keys().items()
-            },
-            "split": Path(local).name if local else self.beam.split,
-            "retrieval_only": self.retrieval_only,
-        }
-        if self.retrieval_only:
-            return traits
-        if self.agent:
-            traits |= {"agent": self.agent.name, "agent.steps": self.agent.steps}
-        return {**traits, "prompt": self.prompt.name, "pass_threshold": self.pass_threshold}
+        split = Path(self.beam.local_path).name if self.beam.local_path else self.beam.split
+        return self._traits({"split": split}, {"pass_threshold": self.pass_threshold})
 
     def open(self, setup: Setup) -> BeamTask:
         made = MemoryClass(self.memory)
@@ -169,73 +127,28 @@ class BeamSettings(Settings):
         # A stage is keyed without the file's content: a conversation added to it repeats no other's calls.
         split = "local" if self.beam.local_path else self.beam.split
         data = setup.once(dataset.source, lambda: _content(dataset.source)) if self.beam.local_path else split
-        memory = {"memory": self.memory["name"], "memory_settings": self._memory_keys() or None}
-        agent = None if self.retrieval_only else self._agent(setup, {"split": split, **memory})
-        # Without the memory's settings: a call whose prompt they do not change is not paid for again.
-        asking = {"split": split, "memory": self.memory["name"]}
-        stages = [
-            Stage(name, "model", asking, may_be_unused=True) for name in (PRIME, RECALL) if made.takes_llm
-        ]
-        libraries = made.libraries()
-        versions = ", ".join(f"{name} {version}" for name, version in libraries.items())
-        notes = versions and f"The memory's libraries: {versions}.", self.prompt.note if agent else None
+        agent = None if self.retrieval_only else self._agent(setup, split)
+        stages = self._memory_stages(made, {"split": split})
         spec = GroupSpec(
-            keys={"memory": self.memory["name"], "split": split},
-            parts={
-                **memory,
-                "memory_code": made.own_code(),
-                "memory_libraries": libraries or None,
-                "data": data,
-                "pass_threshold": agent and agent.pass_threshold,
-            },
+            keys={"split": split},
+            parts={"data": data, "pass_threshold": agent and agent.pass_threshold},
             samples=[sample_id(entry, probe) for entry in dataset.entries for probe in entry.probes],
             stages=(*stages, *((agent.stage, agent.judge.stage) if agent else ())),
             data=data,
-            marks=("ceiling",) if made.kind is Oracle else (),
-            notes=tuple(filter(None, notes)),
             credit=CITATION,
-            facts={"tokens": self._tokens(), "own_memory": not made.is_built_in},
-            ceiling=made.kind is Oracle,
-            costly=made.kind is InContext,
             clusters=len(dataset.entries),
         )
-        worker = setup.once(Worker, Worker)
-        return BeamTask(spec, dataset.entries, made, agent, stages, worker, made.nearby_code())
+        worker, code = setup.once(Worker, Worker), made.nearby_code()
+        return BeamTask(self._with_memory(spec, made), dataset.entries, made, agent, stages, worker, code)
 
-    def _agent(self, setup: Setup, parts: dict[str, object]) -> Agent:
-        self.prompt.check()
-        if tool_use := self.agent:
-            tool_use.check()
-        tokens, steps = self._tokens(), tool_use.steps if tool_use else 1
-        if tokens and tokens * steps > setup.room:
-            times = f", for each of agent.steps={steps}," if tool_use else ""
-            raise InputError(
-                f"memory.tokens={tokens}{times} does not fit in the {setup.room:,} tokens that model.context "
-                "leaves beside model.budget. Lower it."
-            )
-        asking = fingerprint(self.prompt.model_dump(include={"turn", "memory", "question"}))
+    def _agent(self, setup: Setup, split: str) -> Agent:
         judging = fingerprint(self.prompt.model_dump(include={"grade", "events", "match"}))
-        judge = Judge(Stage("judge", "judge", {"split": parts["split"], "prompt": judging}), self.prompt)
-        agent = tool_use and fingerprint(tool_use.model_dump())
-        answer = Stage(
-            "answer", "model", {**parts, "prompt": asking, "agent": agent}, offers_tools=bool(tool_use)
-        )
         return Agent(
-            answer,
-            self.prompt,
-            setup.room,
-            judge,
-            self.pass_threshold,
-            self.judge_controls,
-            tool_use=tool_use,
+            **vars(self._answerer(setup, {"split": split})),
+            judge=Judge(Stage("judge", "judge", {"split": split, "prompt": judging}), self.prompt),
+            pass_threshold=self.pass_threshold,
+            has_controls=self.judge_controls,
         )
-
-    def _tokens(self) -> int | None:
-        tokens = self.memory.get("tokens")
-        return tokens if isinstance(tokens, int) else None
-
-    def _memory_keys(self) -> dict[str, Any]:
-        return {k: v for k, v in self.memory.items() if k not in ("name", "_target_") and v is not None}
 
 
 def _content(source: Path) -> str:

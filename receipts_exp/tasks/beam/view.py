@@ -1,25 +1,13 @@
 """BEAM's parts of a page."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
-
-from receipts_exp.grading.judge import CONTROLS, PASS_SHARE, in_words, objection, total
-from receipts_exp.memories.effort import TIMINGS, memory_figures, memory_warnings
-from receipts_exp.page import Block, Bullets, Fold, Heading, Quote, Shown, Table, Text, View
+from receipts_exp.memories.view import MemoryView, recalled_blocks
+from receipts_exp.page import Block, Bullets, Quote, Shown, Table, Text
 from receipts_exp.task import Result
-
-_COLUMNS = {
-    "tokens_shown": ("tokens shown", "{:,.0f}"),
-    "most_tokens_in_a_recall": ("most in one recall", "{:,.0f}"),
-    "seconds_to_prime": ("seconds to prime", "{:,.2f}"),
-    "seconds_to_recall": ("seconds to recall", "{:,.3f}"),
-    "usd_to_prime": ("cost of priming", "${:,.4f}"),
-}
 
 _CONVERSATIONS = {"100K": 20, "500K": 35, "1M": 35, "10M": 10}
 
 
-class BeamView(View):
+class BeamView(MemoryView):
     def most_clusters(self, group: Shown) -> int | None:
         """For a file of the user's own, only the conversations that were run are known."""
         return _CONVERSATIONS.get(group.keys["split"]) or len({result.cluster for result in group.completed})
@@ -49,86 +37,4 @@ class BeamView(View):
             blocks.append(Bullets([f"Nugget: {nugget}" for nugget in detail["nuggets"]]))
         if (recall := result.metrics.get("evidence_recall")) is not None:
             blocks.append(Text(f"Evidence recall: {recall:.2f}", "aside"))
-        return [*blocks, *_recalled(detail)] if "recalled" in detail else blocks
-
-    def essence(self, result: Result) -> object:
-        return result.metrics, {
-            k: v for k, v in result.detail.items() if k not in (*TIMINGS, "code", "controls")
-        }
-
-    def figures(self, group: Shown) -> dict[str, float | None]:
-        right, asked = total(_tallies(group))
-        return {**memory_figures(group), "controls_right": right / asked if asked else None}
-
-    def warnings(self, group: Shown) -> list[str]:
-        doubt = _objection(group)
-        return [
-            *([f"No verdict on its score: {doubt}. {_controls(group)}"] if doubt else []),
-            *memory_warnings(group),
-        ]
-
-    def findings(self, groups: Sequence[Shown]) -> list[str]:
-        judged = (group for group in groups if any("score" in each.metrics for each in group.completed))
-        return list(dict.fromkeys(map(_controls, judged)))
-
-    def sections(self, groups: Sequence[Shown]) -> list[Block]:
-        figures = {group.label: memory_figures(group) for group in groups}
-        rows = [
-            [
-                label,
-                *("–" if own[key] is None else form.format(own[key]) for key, (_, form) in _COLUMNS.items()),
-            ]
-            for label, own in figures.items()
-            if own["tokens_shown"] is not None
-        ]
-        if not rows:
-            return []
-        return [
-            Heading("What each memory takes"),
-            Table(["group", *(title for title, _ in _COLUMNS.values())], rows),
-            Text(
-                "Priming is a mean for each conversation; tokens shown and recall are means for each "
-                "completed probe. A token is four characters. Seconds are the memory's own on the machine "
-                "that ran it, plus those of its model calls taken one after another.",
-                "aside",
-            ),
-        ]
-
-
-def _tallies(group: Shown) -> dict[str, Sequence[int]]:
-    return dict(group.facts.get(CONTROLS, {}))
-
-
-def _objection(group: Shown) -> str | None:
-    return objection(_tallies(group).values(), PASS_SHARE)
-
-
-def _controls(group: Shown) -> str:
-    return in_words(_tallies(group)) + " judge_controls=true asks ten." * (not _tallies(group))
-
-
-def _recalled(detail: Mapping[str, Any]) -> Iterator[Block]:
-    items, count, cited = detail["recalled"], detail["recalled_count"], detail["cited"]
-    if "queries" in detail:
-        yield Bullets(
-            [f"Searched for: {query}" for query in detail["queries"]] or ["The agent did not search."]
-        )
-    turns = [item for item in items if "role" in item]
-    only_strings = items and not turns
-    if not only_strings and (missed := sorted(set(cited) - {turn["id"] for turn in turns})):
-        yield Text(f"Cited turns that were not recalled: {', '.join(map(str, missed))}.")
-    if not count:
-        yield Text("Nothing was recalled.", "aside")
-        return
-    summary = (
-        f"Recalled: {count:,} {'item' if count == 1 else 'items'}, {sum(detail['tokens_shown']):,} tokens"
-    )
-    if len(items) < count:
-        summary += "; only the first few and any cited turns are listed"
-    rows = [(_name(item), "cited" if item.get("id") in cited else "", item["text"]) for item in items]
-    table = Table(("turn", "evidence", "opening"), rows) if turns else Bullets([row[2] for row in rows])
-    yield Fold(summary, [table])
-
-
-def _name(item: Mapping[str, Any]) -> str:
-    return " ".join(str(item[key]) for key in ("id", "role") if item.get(key) is not None) or "text"
+        return [*blocks, *recalled_blocks(detail)] if "recalled" in detail else blocks

@@ -1,0 +1,241 @@
+# Model-written. A paraphrased question shares no content word with its fact.
+- {fact: "{name} once rode a camel across the dunes at dawn.", literal: "Who once rode a camel across the dunes at dawn?", paraphrase: "Who travelled over desert sand on a humped animal?"}
+- {fact: "Every evening {name} practises the bagpipes in an empty car park.", literal: "Who practises the bagpipes in an empty car park?", paraphrase: "Who rehearses on a droning Scottish instrument where motorists leave their vehicles?"}
+- {fact: "A single peanut would send {name} straight to hospital.", literal: "Who would be sent straight to hospital by a single peanut?", paraphrase: "Who has a severe nut allergy?"}
+- {fact: "The lighthouse was looked after by {name} for eleven years.", literal: "Who looked after the lighthouse for eleven years?", paraphrase: "Who spent over a decade tending a tower that warns ships?"}
+- {fact: "{name} broke an ankle while ice skating.", literal: "Who broke an ankle while ice skating?", paraphrase: "Who fractured a bone gliding around a rink?"}
+- {fact: "Nobody bakes a better sourdough loaf than {name}.", literal: "Who bakes the best sourdough loaf?", paraphrase: "Who is unrivalled at making bread?"}
+- {fact: "A gust turned the umbrella {name} was holding inside out.", literal: "Whose umbrella was turned inside out by a gust?", paraphrase: "Whose brolly was wrecked by the wind?"}
+- {fact: "{name} keeps three beehives on a flat roof.", literal: "Who keeps three beehives on a flat roof?", paraphrase: "Who produces honey on top of a building?"}
+- {fact: "At the airport, {name} discovered that the passport had expired.", literal: "Who discovered at the airport that the passport had expired?", paraphrase: "Whose travel document proved out of date just before a flight?"}
+- {fact: "The chess trophy went to {name} after a surprise checkmate.", literal: "Who did the chess trophy go to after a surprise checkmate?", paraphrase: "Who won a cup by trapping an opponent's king?"}
+- {fact: "{name} snores loudly enough to wake the neighbours.", literal: "Who snores loudly enough to wake the neighbours?", paraphrase: "Whose noisy breathing in bed disturbs the people next door?"}
+- {fact: "A seagull snatched the chips that {name} had just bought.", literal: "Whose chips did a seagull snatch?", paraphrase: "Who was robbed of fried potatoes by a coastal bird?"}
+- {fact: "{name} is knitting a cardigan from purple wool.", literal: "Who is knitting a cardigan from purple wool?", paraphrase: "Who is making a buttoned garment with needles and violet yarn?"}
+- {fact: "For two hours {name} was stuck in a lift.", literal: "Who was stuck in a lift for two hours?", paraphrase: "Who got trapped in an elevator?"}
+- {fact: "The telescope through which we saw Saturn belongs to {name}.", literal: "Who does the telescope through which we saw Saturn belong to?", paraphrase: "Who owns an instrument used for viewing a ringed planet?"}
+- {fact: "{name} failed the driving test five times.", literal: "Who failed the driving test five times?", paraphrase: "Who was repeatedly unsuccessful in the exam for a motorist's licence?"}
+- {fact: "Under the sleeve, {name} has a tattoo of an anchor.", literal: "Who has a tattoo of an anchor under the sleeve?", paraphrase: "Whose arm is permanently inked with a nautical design?"}
+- {fact: "It was {name} who dropped the wedding ring down a drain.", literal: "Who dropped the wedding ring down a drain?", paraphrase: "Who lost a gold marriage band to the sewers?"}
+- {fact: "{name} grew a pumpkin too heavy to carry.", literal: "Who grew a pumpkin too heavy to carry?", paraphrase: "Who cultivated an enormous orange Halloween vegetable?"}
+- {fact: "The parrot that {name} adopted swears at visitors.", literal: "Who adopted the parrot that swears at visitors?", paraphrase: "Whose talking bird uses foul language in front of guests?"}
+- {fact: "{name} finished a marathon dressed as a banana.", literal: "Who finished a marathon dressed as a banana?", paraphrase: "Who ran twenty-six miles in a fruit costume?"}
+- {fact: "Last spring the dentist pulled out a wisdom tooth for {name}.", literal: "Who had a wisdom tooth pulled out by the dentist?", paraphrase: "Who had a back molar extracted?"}
+- {fact: "Rare postage stamps fill the albums that {name} treasures.", literal: "Who treasures albums filled with rare postage stamps?", paraphrase: "Who collects the little gummed squares from the corners of envelopes?"}
+- {fact: "{name} has never been able to tell red from green.", literal: "Who has never been able to tell red from green?", paraphrase: "Who is colour-blind?"}
+- {fact: "To celebrate turning forty, {name} made a parachute jump.", literal: "Who made a parachute jump to celebrate turning forty?", paraphrase: "Who went skydiving for a birthday?"}
+- {fact: "The piano in the hall is tuned by {name}.", literal: "Who tunes the piano in the hall?", paraphrase: "Who corrects the pitch of a large keyboard instrument?"}
+- {fact: "{name} lives on a narrowboat moored beside the canal towpath.", literal: "Who lives on a narrowboat moored beside the canal towpath?", paraphrase: "Whose home is a barge on an inland waterway?"}
+- {fact: "A jellyfish stung {name} on the knee.", literal: "Who did a jellyfish sting on the knee?", paraphrase: "Whose leg was hurt by a translucent sea creature with trailing tentacles?"}
+- {fact: "{name} solves the cryptic crossword before breakfast.", literal: "Who solves the cryptic crossword before breakfast?", paraphrase: "Who fills in a grid of tricky clues early each morning?"}
+- {fact: "After years of evening classes, {name} speaks fluent Portuguese.", literal: "Who speaks fluent Portuguese after years of evening classes?", paraphrase: "Who has mastered the language of Lisbon and Brazil?"}
+- {fact: "The bicycle stolen outside the station belonged to {name}.", literal: "Who did the bicycle stolen outside the station belong to?", paraphrase: "Whose bike was taken by a thief?"}
+- {fact: "{name} faints at the sight of blood.", literal: "Who faints at the sight of blood?", paraphrase: "Who passes out on seeing a bleeding wound?"}
+- {fact: "On a potter's wheel, {name} throws clay bowls.", literal: "Who throws clay bowls on a potter's wheel?", paraphrase: "Who makes ceramic dishes?"}
+- {fact: "Lightning has twice struck the cottage that {name} rents.", literal: "Who rents the cottage that lightning has twice struck?", paraphrase: "Whose small house was hit more than once in thunderstorms?"}
+- {fact: "{name} has a tortoise that hibernates in a cardboard box.", literal: "Who has a tortoise that hibernates in a cardboard box?", paraphrase: "Whose slow, shelled pet spends winter dormant in a carton?"}
+- {fact: "The jury chose {name} as its foreman.", literal: "Who did the jury choose as its foreman?", paraphrase: "Who was picked to lead the twelve people deciding a court verdict?"}
+- {fact: "{name} can juggle four flaming torches while whistling.", literal: "Who can juggle four flaming torches?", paraphrase: "Who keeps several burning sticks in the air at once?"}
+- {fact: "Since giving up cigarettes, {name} chews gum constantly.", literal: "Who chews gum constantly since giving up cigarettes?", paraphrase: "Who has quit smoking?"}
+- {fact: "A lottery ticket brought {name} half a million pounds.", literal: "Who did a lottery ticket bring half a million pounds?", paraphrase: "Who became rich thanks to lucky numbers in a draw?"}
+- {fact: "{name} sweeps chimneys for a living, and enjoys it.", literal: "Who sweeps chimneys for a living?", paraphrase: "Whose job is clearing soot from flues?"}
+- {fact: "In a quarry, {name} found the fossil of a dinosaur.", literal: "Who found the fossil of a dinosaur in a quarry?", paraphrase: "Who came across the petrified remains of a prehistoric reptile?"}
+- {fact: "The hiccups once plagued {name} for an entire week.", literal: "Who was once plagued by hiccups for an entire week?", paraphrase: "Who endured seven days of little gulping spasms of the diaphragm?"}
+- {fact: "{name} folds paper into little stars during long meetings.", literal: "Who folds paper into little stars during long meetings?", paraphrase: "Who does origami at work?"}
+- {fact: "Even on a calm ferry crossing, {name} gets seasick.", literal: "Who gets seasick even on a calm ferry crossing?", paraphrase: "Who feels queasy aboard boats?"}
+- {fact: "The scarecrow in the barley field was built by {name}.", literal: "Who built the scarecrow in the barley field?", paraphrase: "Who made a straw figure to frighten birds off a crop?"}
+- {fact: "{name} has an identical twin in Canada.", literal: "Who has an identical twin in Canada?", paraphrase: "Whose lookalike sibling lives in North America?"}
+- {fact: "Without two strong espressos, {name} refuses to start work.", literal: "Who refuses to start work without two strong espressos?", paraphrase: "Who needs coffee before getting down to the job?"}
+- {fact: "A goat ate the straw hat that {name} was wearing.", literal: "Whose straw hat did a goat eat?", paraphrase: "Whose headgear was devoured by a bearded farm animal?"}
+- {fact: "{name} repairs antique clocks in a tiny workshop.", literal: "Who repairs antique clocks in a tiny workshop?", paraphrase: "Who mends old timepieces?"}
+- {fact: "With a longbow, {name} can hit the bullseye from sixty paces.", literal: "Who can hit the bullseye from sixty paces with a longbow?", paraphrase: "Who is skilled at archery?"}
+- {fact: "The tent collapsed on {name} in the middle of the night.", literal: "Who did the tent collapse on in the middle of the night?", paraphrase: "Whose canvas shelter fell down while camping?"}
+- {fact: "{name} donated a kidney to a cousin.", literal: "Who donated a kidney to a cousin?", paraphrase: "Who gave an organ for a relative's transplant?"}
+- {fact: "Each autumn {name} forages for chanterelles and other mushrooms.", literal: "Who forages for chanterelles and other mushrooms each autumn?", paraphrase: "Who gathers edible wild fungi?"}
+- {fact: "Spiders terrify {name}, however small they are.", literal: "Who is terrified by spiders, however small?", paraphrase: "Who is afraid of eight-legged web spinners?"}
+- {fact: "{name} returned a library book nineteen years late.", literal: "Who returned a library book nineteen years late?", paraphrase: "Who brought back a borrowed volume almost two decades overdue?"}
+- {fact: "From a hot-air balloon, {name} waved to the village below.", literal: "Who waved to the village from a hot-air balloon?", paraphrase: "Who greeted people while drifting through the sky in a basket?"}
+- {fact: "The midwife who has delivered nine hundred babies is {name}.", literal: "Who is the midwife who has delivered nine hundred babies?", paraphrase: "Whose profession is helping women give birth?"}
+- {fact: "{name} brews dark beer in the garage.", literal: "Who brews dark beer in the garage?", paraphrase: "Who makes stout or ale at home?"}
+- {fact: "As goalkeeper, {name} saved a penalty in the final.", literal: "Who saved a penalty in the final as goalkeeper?", paraphrase: "Who stopped a spot kick in a football match?"}
+- {fact: "A burst pipe flooded the cellar while {name} was away.", literal: "Who was away when a burst pipe flooded the cellar?", paraphrase: "Whose basement filled with water after a plumbing failure?"}
+- {fact: "{name} sleepwalks and once woke up in the pantry.", literal: "Who sleepwalks and once woke up in the pantry?", paraphrase: "Who wanders about the house at night while still unconscious?"}
+- {fact: "Every Thursday {name} dances the tango until midnight.", literal: "Who dances the tango every Thursday?", paraphrase: "Who does passionate Argentine ballroom steps once a week?"}
+- {fact: "The jigsaw {name} started has one piece missing.", literal: "Who started the jigsaw that has one piece missing?", paraphrase: "Whose interlocking picture puzzle cannot be completed?"}
+- {fact: "{name} shears two hundred sheep a day in summer.", literal: "Who shears two hundred sheep a day in summer?", paraphrase: "Who clips the fleeces off ewes and rams?"}
+- {fact: "When pollen is high, {name} sneezes without stopping.", literal: "Who sneezes without stopping when pollen is high?", paraphrase: "Who suffers from hay fever?"}
+- {fact: "The kite tangled in the oak is the one {name} was flying.", literal: "Who was flying the kite tangled in the oak?", paraphrase: "Whose wind-borne toy on a string got caught in a tree?"}
+- {fact: "{name} writes detective novels under a false name.", literal: "Who writes detective novels under a false name?", paraphrase: "Who is the author of crime fiction published with a pseudonym?"}
+- {fact: "While scuba diving, {name} explored a shipwreck.", literal: "Who explored a shipwreck while scuba diving?", paraphrase: "Who went underwater to visit a sunken vessel?"}
+- {fact: "The church bells are rung by {name} on Sundays.", literal: "Who rings the church bells on Sundays?", paraphrase: "Who pulls ropes to sound a peal from the steeple?"}
+- {fact: "{name} sat on a cactus at the garden centre.", literal: "Who sat on a cactus at the garden centre?", paraphrase: "Whose bottom was pricked by a spiny desert plant?"}
+- {fact: "By mistake, {name} dyed the laundry pink with one sock.", literal: "Who dyed the laundry pink with one sock?", paraphrase: "Who accidentally changed the colour of a whole load of washing?"}
+- {fact: "A metal detector led {name} to a hoard of Roman coins.", literal: "Who did a metal detector lead to a hoard of Roman coins?", paraphrase: "Who located ancient buried money with a beeping gadget?"}
+- {fact: "{name} has a black belt in judo.", literal: "Who has a black belt in judo?", paraphrase: "Who holds a high rank in a Japanese martial art?"}
+- {fact: "During the power cut, {name} handed out candles.", literal: "Who handed out candles during the power cut?", paraphrase: "Who distributed wax lights when the electricity failed?"}
+- {fact: "The violin that {name} left on a train was never recovered.", literal: "Who left a violin on a train?", paraphrase: "Who forgot a fiddle in a railway carriage?"}
+- {fact: "{name} eats raw chillies by the handful without flinching.", literal: "Who eats raw chillies without flinching?", paraphrase: "Who calmly munches fiery uncooked peppers?"}
+- {fact: "Thanks to a hearing aid, {name} can follow conversations again.", literal: "Who can follow conversations again thanks to a hearing aid?", paraphrase: "Who wears a device in the ear for deafness?"}
+- {fact: "The town elected {name} mayor by eleven votes.", literal: "Who did the town elect mayor by eleven votes?", paraphrase: "Who narrowly won the ballot to become civic leader?"}
+- {fact: "{name} carves wooden spoons from fallen birch.", literal: "Who carves wooden spoons from fallen birch?", paraphrase: "Who whittles utensils for eating soup?"}
+- {fact: "On safari, {name} was charged by an elephant.", literal: "Who was charged by an elephant on safari?", paraphrase: "Who was rushed at by a huge beast with tusks and a trunk?"}
+- {fact: "The suitcase {name} checked in ended up in Peru.", literal: "Who checked in the suitcase that ended up in Peru?", paraphrase: "Whose luggage was misdirected to South America?"}
+- {fact: "{name} meditates for twenty minutes at sunrise.", literal: "Who meditates for twenty minutes at sunrise?", paraphrase: "Who begins the day with a short spell of mindfulness?"}
+- {fact: "Behind the shed, {name} feeds a family of hedgehogs.", literal: "Who feeds a family of hedgehogs behind the shed?", paraphrase: "Who puts out food for small prickly mammals?"}
+- {fact: "An avalanche narrowly missed {name} on the ski slope.", literal: "Who did an avalanche narrowly miss on the ski slope?", paraphrase: "Who was almost buried by snow sliding down a mountain?"}
+- {fact: "{name} waxes a moustache into two sharp points.", literal: "Who waxes a moustache into two sharp points?", paraphrase: "Who carefully styles the hair on the upper lip?"}
+- {fact: "At the auction, {name} accidentally bid for a stuffed bear.", literal: "Who accidentally bid for a stuffed bear at the auction?", paraphrase: "Who unintentionally offered money for taxidermy in a saleroom?"}
+- {fact: "The crane on the building site is operated by {name}.", literal: "Who operates the crane on the building site?", paraphrase: "Who controls a tall machine that hoists construction materials?"}
+- {fact: "{name} has to inject insulin before every meal.", literal: "Who has to inject insulin before every meal?", paraphrase: "Who has diabetes?"}
+- {fact: "In the pantomime, {name} played the back half of a cow.", literal: "Who played the back half of a cow in the pantomime?", paraphrase: "Who acted as an animal's hind legs in a Christmas stage show?"}
+- {fact: "A pancake tossed by {name} stuck to the ceiling.", literal: "Who tossed the pancake that stuck to the ceiling?", paraphrase: "Who flipped a disc of fried batter so high that it never came down?"}
+- {fact: "{name} has traced a family tree back to 1600.", literal: "Who has traced a family tree back to 1600?", paraphrase: "Who has researched several centuries of ancestors?"}
+- {fact: "After forgetting the password, {name} was locked out of the laptop.", literal: "Who was locked out of the laptop after forgetting the password?", paraphrase: "Who could not remember the secret code for a portable computer?"}
+- {fact: "The hamster that escaped under the floorboards belongs to {name}.", literal: "Who does the hamster that escaped under the floorboards belong to?", paraphrase: "Whose small pet rodent with cheek pouches got loose?"}
+- {fact: "{name} served for six years aboard a submarine.", literal: "Who served for six years aboard a submarine?", paraphrase: "Who was in the crew of a naval craft that travels beneath the waves?"}
+- {fact: "Using a magnifying glass, {name} prunes a bonsai.", literal: "Who prunes a bonsai using a magnifying glass?", paraphrase: "Who trims a miniature Japanese tree?"}
+- {fact: "A speed camera caught {name} on the bypass.", literal: "Who did a speed camera catch on the bypass?", paraphrase: "Who was photographed driving too fast?"}
+- {fact: "{name} can recite pi to three hundred decimal places.", literal: "Who can recite pi to three hundred decimal places?", paraphrase: "Who has memorised many digits of the mathematical constant for circles?"}
+- {fact: "For an hour {name} was lost in a hedge maze.", literal: "Who was lost in a hedge maze for an hour?", paraphrase: "Who could not find the exit of a leafy labyrinth?"}
+- {fact: "The patchwork quilt was sewn by {name} from old shirts.", literal: "Who sewed the patchwork quilt from old shirts?", paraphrase: "Who stitched a bedcover out of scraps of clothing?"}
+- {fact: "{name} scored a hole in one at the golf club.", literal: "Who scored a hole in one at the golf club?", paraphrase: "Who sank the ball with a single stroke from the tee?"}
+- {fact: "Having dozed off on the beach, {name} got terrible sunburn.", literal: "Who got terrible sunburn having dozed off on the beach?", paraphrase: "Whose skin turned red and sore during a seaside nap?"}
+- {fact: "A swan chased {name} along the riverbank.", literal: "Who did a swan chase along the riverbank?", paraphrase: "Who was pursued by a large white bird with a long neck?"}
+- {fact: "{name} blows glass vases at a furnace.", literal: "Who blows glass vases at a furnace?", paraphrase: "Who shapes flower holders by puffing into molten material?"}
+- {fact: "At last {name} has paid off the mortgage.", literal: "Who has paid off the mortgage at last?", paraphrase: "Who no longer owes anything on a home loan?"}
+- {fact: "The drum kit in the attic is where {name} lets off steam.", literal: "Who lets off steam at the drum kit in the attic?", paraphrase: "Who relieves stress by playing percussion in the loft?"}
+- {fact: "{name} found a pearl while eating an oyster.", literal: "Who found a pearl while eating an oyster?", paraphrase: "Who discovered a gem inside a shellfish?"}
+- {fact: "Before retiring, {name} was a firefighter in a port city.", literal: "Who was a firefighter in a port city before retiring?", paraphrase: "Who used to put out blazes for a living?"}
+- {fact: "An earthquake shook {name} out of a hotel bed.", literal: "Who did an earthquake shake out of a hotel bed?", paraphrase: "Who was woken by a seismic tremor while travelling?"}
+- {fact: "{name} races pigeons at weekends, with little success.", literal: "Who races pigeons at weekends?", paraphrase: "Who enters homing birds in competitions?"}
+- {fact: "Out of superstition, {name} avoids the number thirteen.", literal: "Who avoids the number thirteen out of superstition?", paraphrase: "Who thinks that the figure after twelve is unlucky?"}
+- {fact: "The sandcastle with seven turrets was the work of {name}.", literal: "Whose work was the sandcastle with seven turrets?", paraphrase: "Who made a seaside fortress with a bucket and spade?"}
+- {fact: "{name} interprets sign language at the theatre.", literal: "Who interprets sign language at the theatre?", paraphrase: "Who translates plays into hand gestures for deaf audiences?"}
+- {fact: "With a hairpin, {name} can pick almost any lock.", literal: "Who can pick almost any lock with a hairpin?", paraphrase: "Who is able to open doors without their keys?"}
+- {fact: "A single mosquito bite gave {name} malaria.", literal: "Who got malaria from a mosquito bite?", paraphrase: "Who caught a tropical fever from an insect?"}
+- {fact: "{name} rides a unicycle to the office.", literal: "Who rides a unicycle to the office?", paraphrase: "Who commutes by pedalling on one wheel?"}
+- {fact: "In a cool cave, {name} matures wheels of cheddar.", literal: "Who matures wheels of cheddar in a cool cave?", paraphrase: "Who ages cheese underground?"}
+- {fact: "The mural on the underpass was painted by {name}.", literal: "Who painted the mural on the underpass?", paraphrase: "Who created a large wall picture in a pedestrian tunnel?"}
+- {fact: "{name} caught an enormous pike and threw it back.", literal: "Who caught an enormous pike and threw it back?", paraphrase: "Which angler released a huge freshwater fish?"}
+- {fact: "Because of a stammer, {name} dreads the telephone.", literal: "Who dreads the telephone because of a stammer?", paraphrase: "Whose stutter makes calls frightening?"}
+- {fact: "A magician once sawed {name} in half.", literal: "Who did a magician once saw in half?", paraphrase: "Who was apparently cut in two during a conjuring trick?"}
+- {fact: "{name} has fitted solar panels to the bungalow.", literal: "Who has fitted solar panels to the bungalow?", paraphrase: "Who generates electricity from sunshine?"}
+- {fact: "At karaoke, {name} always chooses the same ballad.", literal: "Who always chooses the same ballad at karaoke?", paraphrase: "Who sings one unvarying slow song to a backing track in bars?"}
+- {fact: "The horse that {name} shod this morning kicked over the anvil.", literal: "Who shod the horse that kicked over the anvil?", paraphrase: "Who works as a farrier, nailing iron to hooves?"}
+- {fact: "{name} sat on a pair of spectacles and cracked both lenses.", literal: "Who sat on a pair of spectacles and cracked both lenses?", paraphrase: "Who broke some reading glasses?"}
+- {fact: "From a safe distance, {name} watched a volcano erupt.", literal: "Who watched a volcano erupt from a safe distance?", paraphrase: "Who saw lava pouring out of a mountain?"}
+- {fact: "Garlic is the one ingredient {name} refuses to cook with.", literal: "Who refuses to cook with garlic?", paraphrase: "Who bans from the kitchen the pungent bulb said to repel vampires?"}
+- {fact: "{name} has written a diary every night since childhood.", literal: "Who has written a diary every night since childhood?", paraphrase: "Who has kept a daily journal from an early age?"}
+- {fact: "On the trampoline, {name} can do a double somersault.", literal: "Who can do a double somersault on the trampoline?", paraphrase: "Who flips twice in the air while bouncing on a sprung sheet?"}
+- {fact: "The tractor blocking the lane was driven by {name}.", literal: "Who drove the tractor blocking the lane?", paraphrase: "Who obstructed a country road with a farm vehicle?"}
+- {fact: "{name} had an appendix removed on holiday.", literal: "Who had an appendix removed on holiday?", paraphrase: "Who needed abdominal surgery during a vacation?"}
+- {fact: "Over the winter, {name} built an igloo and slept in it.", literal: "Who built an igloo and slept in it?", paraphrase: "Who spent a night in a dome of snow blocks?"}
+- {fact: "A python two metres long shares a flat with {name}.", literal: "Who shares a flat with a python two metres long?", paraphrase: "Who keeps a big snake at home?"}
+- {fact: "{name} presents the weather forecast on local radio.", literal: "Who presents the weather forecast on local radio?", paraphrase: "Who tells listeners whether to expect rain tomorrow?"}
+- {fact: "By bluffing at poker, {name} won a month's wages.", literal: "Who won a month's wages by bluffing at poker?", paraphrase: "Who profited from pretending to hold good cards?"}
+- {fact: "The wallet handed in to the police was found by {name}.", literal: "Who found the wallet handed in to the police?", paraphrase: "Who took a stranger's mislaid cash holder to the authorities?"}
+- {fact: "{name} distils perfume from lavender in a copper still.", literal: "Who distils perfume from lavender?", paraphrase: "Who makes scent out of a purple herb?"}
+- {fact: "Halfway up a ladder, {name} was overcome by vertigo.", literal: "Who was overcome by vertigo halfway up a ladder?", paraphrase: "Who grew dizzy from the height while climbing rungs?"}
+- {fact: "Moths have eaten holes in the tuxedo {name} inherited.", literal: "Who inherited the tuxedo that moths have eaten holes in?", paraphrase: "Whose dinner jacket was damaged by insects in the wardrobe?"}
+- {fact: "{name} capsized a kayak in the rapids.", literal: "Who capsized a kayak in the rapids?", paraphrase: "Who overturned a canoe in white water?"}
+- {fact: "In a darkroom, {name} develops black-and-white photographs.", literal: "Who develops black-and-white photographs in a darkroom?", paraphrase: "Who processes monochrome camera film?"}
+- {fact: "The fireworks at the festival are set off by {name}.", literal: "Who sets off the fireworks at the festival?", paraphrase: "Who is in charge of a pyrotechnic display?"}
+- {fact: "{name} has not eaten meat, eggs or dairy for a decade.", literal: "Who has not eaten meat, eggs or dairy for a decade?", paraphrase: "Who has been vegan for ten years?"}
+- {fact: "With a fountain pen, {name} practises calligraphy.", literal: "Who practises calligraphy with a fountain pen?", paraphrase: "Who does beautiful decorative handwriting in ink?"}
+- {fact: "A bat flew into the bedroom where {name} was reading.", literal: "Who was reading when a bat flew into the bedroom?", paraphrase: "Who was visited indoors by a winged nocturnal mammal?"}
+- {fact: "{name} drives a taxi on the night shift.", literal: "Who drives a taxi on the night shift?", paraphrase: "Who takes paying passengers around in a cab after dark?"}
+- {fact: "After one ride on the rollercoaster, {name} vowed never again.", literal: "Who vowed never again after one ride on the rollercoaster?", paraphrase: "Who swore off a theme park's looping track?"}
+- {fact: "The wig {name} wore blew into the harbour.", literal: "Who wore the wig that blew into the harbour?", paraphrase: "Whose false hair landed among the moored boats?"}
+- {fact: "{name} keeps a jar of pickled gherkins in every room.", literal: "Who keeps a jar of pickled gherkins in every room?", paraphrase: "Who stores small cucumbers in vinegar all over the house?"}
+- {fact: "As an umpire at tennis tournaments, {name} tolerates no arguing.", literal: "Who tolerates no arguing as an umpire at tennis tournaments?", paraphrase: "Who is a strict official in the racket sport played at Wimbledon?"}
+- {fact: "Moles have ruined the lawn that {name} was so proud of.", literal: "Who was proud of the lawn that moles have ruined?", paraphrase: "Whose cherished grass was spoiled by burrowing animals?"}
+- {fact: "{name} holds a patent for a self-cleaning toaster.", literal: "Who holds a patent for a self-cleaning toaster?", paraphrase: "Who invented a bread-browning appliance that gets rid of its own crumbs?"}
+- {fact: "In northern Norway, {name} finally saw the aurora.", literal: "Who finally saw the aurora in northern Norway?", paraphrase: "Who witnessed coloured lights rippling across the Arctic sky?"}
+- {fact: "The harp is so heavy that {name} moves it on a trolley.", literal: "Who moves a heavy harp on a trolley?", paraphrase: "Who wheels around the tall plucked instrument associated with angels?"}
+- {fact: "{name} bites every fingernail down to the quick.", literal: "Who bites every fingernail down to the quick?", paraphrase: "Who has a nibbling habit that would dismay a manicurist?"}
+- {fact: "Last year {name} hitchhiked from Poland to Spain.", literal: "Who hitchhiked from Poland to Spain?", paraphrase: "Who crossed Europe by thumbing lifts?"}
+- {fact: "A ghost on the staircase is what {name} claims to have seen.", literal: "Who claims to have seen a ghost on the staircase?", paraphrase: "Who reports meeting a phantom between floors?"}
+- {fact: "{name} thatches roofs with reed cut from the marshes.", literal: "Who thatches roofs with reed cut from the marshes?", paraphrase: "Who covers the tops of houses with bundles of dried stalks?"}
+- {fact: "At the zoo, {name} weighs the penguins each week.", literal: "Who weighs the penguins at the zoo each week?", paraphrase: "Who puts flightless Antarctic birds on the scales?"}
+- {fact: "The tax office sent {name} an unexpected refund.", literal: "Who did the tax office send an unexpected refund?", paraphrase: "Who was surprised to get money back from the revenue authorities?"}
+- {fact: "{name} learnt to yodel in an Alpine village.", literal: "Who learnt to yodel in an Alpine village?", paraphrase: "Who was taught the warbling song style of Swiss herders?"}
+- {fact: "Armed with a screwdriver, {name} assembled a bookcase upside down.", literal: "Who assembled a bookcase upside down?", paraphrase: "Who put flat-pack shelves together the wrong way up?"}
+- {fact: "Migraines keep {name} in a darkened room for days.", literal: "Who do migraines keep in a darkened room for days?", paraphrase: "Who suffers from severe headaches?"}
+- {fact: "{name} surfs the biggest waves of the winter.", literal: "Who surfs the biggest waves of the winter?", paraphrase: "Who rides ocean breakers standing on a board?"}
+- {fact: "From willow, {name} weaves baskets to sell at market.", literal: "Who weaves baskets from willow to sell at market?", paraphrase: "Who makes wicker containers?"}
+- {fact: "The poodle that {name} grooms has won several rosettes.", literal: "Who grooms the poodle that has won several rosettes?", paraphrase: "Who brushes and clips a prize curly-coated dog?"}
+- {fact: "{name} digs graves at the municipal cemetery.", literal: "Who digs graves at the municipal cemetery?", paraphrase: "Who prepares the ground for burials?"}
+- {fact: "Once a week {name} sweats in a sauna.", literal: "Who sweats in a sauna once a week?", paraphrase: "Who regularly sits in a hot Finnish cabin?"}
+- {fact: "A message in a bottle reached {name} from Iceland.", literal: "Who did a message in a bottle reach from Iceland?", paraphrase: "Who received a note that had floated across the sea in a corked container?"}
+- {fact: "{name} sold a motorbike with a sidecar.", literal: "Who sold a motorbike with a sidecar?", paraphrase: "Who found a buyer for a motorcycle that has a passenger pod attached?"}
+- {fact: "When chopping onions, {name} wears swimming goggles.", literal: "Who wears swimming goggles when chopping onions?", paraphrase: "Who uses eye protection to avoid tears while slicing vegetables?"}
+- {fact: "The ventriloquist with the rude dummy is {name}.", literal: "Who is the ventriloquist with the rude dummy?", paraphrase: "Who makes a cheeky puppet talk without any lip movement?"}
+- {fact: "Wherever the day leads, {name} carries an inhaler for asthma.", literal: "Who carries an inhaler for asthma?", paraphrase: "Who keeps a puffer handy in case of wheezing?"}
+- {fact: "In the rainforest, {name} studied chimpanzees for a doctorate.", literal: "Who studied chimpanzees in the rainforest for a doctorate?", paraphrase: "Who did postgraduate research on jungle apes?"}
+- {fact: "A drone piloted by {name} crashed into a greenhouse.", literal: "Who piloted the drone that crashed into a greenhouse?", paraphrase: "Whose remote-controlled aircraft smashed the panes of a gardener's glass building?"}
+- {fact: "{name} cannot resist a box of dark chocolate truffles.", literal: "Who cannot resist dark chocolate truffles?", paraphrase: "Who has a weakness for rich cocoa sweets?"}
+- {fact: "Every month {name} checks a horoscope before making plans.", literal: "Who checks a horoscope before making plans?", paraphrase: "Who relies on astrology?"}
+- {fact: "The windmill was restored by {name} and now grinds flour.", literal: "Who restored the windmill that now grinds flour?", paraphrase: "Who renovated a tower with sails that crushes grain?"}
+- {fact: "{name} was knocked out in the first round of a boxing match.", literal: "Who was knocked out in the first round of a boxing match?", paraphrase: "Who was quickly floored by a punch in a gloved fight?"}
+- {fact: "To reach the island, {name} was winched into a helicopter.", literal: "Who was winched into a helicopter to reach the island?", paraphrase: "Who was hauled up by cable to a hovering chopper?"}
+- {fact: "Slugs devoured all the lettuces {name} had planted.", literal: "Who planted the lettuces that slugs devoured?", paraphrase: "Whose salad crop was eaten by slimy pests?"}
+- {fact: "{name} resoles boots in a shop by the bridge.", literal: "Who resoles boots in a shop by the bridge?", paraphrase: "Who works as a cobbler, mending footwear?"}
+- {fact: "Blindfolded, {name} can identify any wine by its vineyard.", literal: "Who can identify any wine by its vineyard when blindfolded?", paraphrase: "Who recognises where a claret or Chardonnay comes from without looking?"}
+- {fact: "The mirror shattered just as {name} was hanging it.", literal: "Who was hanging the mirror when it shattered?", paraphrase: "Who broke a looking glass while fixing it to the wall?"}
+- {fact: "{name} spent a year in a monastery under a vow of silence.", literal: "Who spent a year in a monastery under a vow of silence?", paraphrase: "Who lived among monks without speaking?"}
+- {fact: "At a picnic, {name} was sprayed by a skunk.", literal: "Who was sprayed by a skunk at a picnic?", paraphrase: "Who got squirted with a stinking liquid by a striped animal?"}
+- {fact: "A limerick about a bishop earned {name} a prize.", literal: "Who earned a prize for a limerick about a bishop?", paraphrase: "Who was rewarded for a comic five-line poem concerning a clergyman?"}
+- {fact: "{name} fell out of a hammock and bruised a rib.", literal: "Who fell out of a hammock and bruised a rib?", paraphrase: "Who tumbled from a hanging bed slung between trees?"}
+- {fact: "As a lifeguard, {name} has pulled six swimmers from the pool.", literal: "Who has pulled six swimmers from the pool as a lifeguard?", paraphrase: "Whose job is saving bathers from drowning?"}
+- {fact: "The typewriter {name} still uses has lost its letter Q.", literal: "Who still uses a typewriter that has lost its letter Q?", paraphrase: "Whose old mechanical writing machine lacks one character?"}
+- {fact: "{name} scored a century in a village cricket match.", literal: "Who scored a century in a village cricket match?", paraphrase: "Who made a hundred runs at the wicket?"}
+- {fact: "Through a clerical error, {name} was officially declared dead.", literal: "Who was officially declared dead through a clerical error?", paraphrase: "Who was wrongly recorded as deceased?"}
+- {fact: "An owl nests in the barn that {name} owns.", literal: "Who owns the barn that an owl nests in?", paraphrase: "Whose farm building shelters a hooting bird?"}
+- {fact: "{name} rolls sushi with a bamboo mat.", literal: "Who rolls sushi with a bamboo mat?", paraphrase: "Who wraps rice and raw fish in seaweed?"}
+- {fact: "Despite counting backwards for hours, {name} cannot beat insomnia.", literal: "Who cannot beat insomnia despite counting backwards for hours?", paraphrase: "Who lies awake, unable to sleep?"}
+- {fact: "The trumpet fanfare at the ceremony was played by {name}.", literal: "Who played the trumpet fanfare at the ceremony?", paraphrase: "Who sounded a flourish on a brass instrument at a formal occasion?"}
+- {fact: "{name} draws maps for a publisher of atlases.", literal: "Who draws maps for a publisher of atlases?", paraphrase: "Who works as a cartographer?"}
+- {fact: "Instead of petrol, {name} filled the tank with diesel.", literal: "Who filled the tank with diesel instead of petrol?", paraphrase: "Who put the wrong fuel in a car?"}
+- {fact: "A squirrel steals whatever {name} leaves on the balcony.", literal: "Who leaves things on the balcony that a squirrel steals?", paraphrase: "Who is regularly robbed by a bushy-tailed acorn hoarder?"}
+- {fact: "{name} appeared as an extra in a zombie film.", literal: "Who appeared as an extra in a zombie film?", paraphrase: "Who had a background part in a movie about the undead?"}
+- {fact: "On a tightrope, {name} crossed the circus ring.", literal: "Who crossed the circus ring on a tightrope?", paraphrase: "Who balanced along a high wire in the big top?"}
+- {fact: "The bathroom tiles were laid by {name} in a herringbone pattern.", literal: "Who laid the bathroom tiles in a herringbone pattern?", paraphrase: "Who set ceramic squares in a zigzag around the shower?"}
+- {fact: "{name} caught chickenpox at the age of fifty.", literal: "Who caught chickenpox at the age of fifty?", paraphrase: "Who got an itchy, spotty childhood illness as an adult?"}
+- {fact: "Off the Azores, {name} saw a humpback whale breach.", literal: "Who saw a humpback whale breach off the Azores?", paraphrase: "Who watched a giant marine mammal leap from the ocean?"}
+- {fact: "A boomerang thrown by {name} never came back.", literal: "Who threw a boomerang that never came back?", paraphrase: "Whose curved Australian stick failed to return?"}
+- {fact: "{name} drinks only jasmine tea, poured from a silver pot.", literal: "Who drinks only jasmine tea, poured from a silver pot?", paraphrase: "Who insists on a flower-scented cuppa?"}
+- {fact: "For thirty years {name} worked down a coal mine.", literal: "Who worked down a coal mine for thirty years?", paraphrase: "Who spent three decades at a colliery?"}
+- {fact: "The tulips along the drive were grown by {name} from Dutch bulbs.", literal: "Who grew the tulips along the drive from Dutch bulbs?", paraphrase: "Who raised the spring flowers for which the Netherlands is famous?"}
+- {fact: "{name} lost a flip-flop in a patch of quicksand.", literal: "Who lost a flip-flop in quicksand?", paraphrase: "Whose rubber sandal was swallowed by soft, sucking ground?"}
+- {fact: "At the snooker table, {name} once potted fifteen reds in succession.", literal: "Who once potted fifteen reds in succession at the snooker table?", paraphrase: "Who had a remarkable run with a cue on green baize?"}
+- {fact: "A meteorite landed in the yard while {name} was gardening.", literal: "Who was gardening when a meteorite landed in the yard?", paraphrase: "Who had a rock from outer space fall nearby?"}
+- {fact: "{name} makes soap from olive oil and lye.", literal: "Who makes soap from olive oil and lye?", paraphrase: "Who produces bars that lather for washing?"}
+- {fact: "In full armour, {name} re-enacts medieval battles.", literal: "Who re-enacts medieval battles in full armour?", paraphrase: "Who dresses as a knight for mock combat?"}
+- {fact: "The accordion that {name} busks with has leaky bellows.", literal: "Who busks with an accordion that has leaky bellows?", paraphrase: "Who performs in the street on a faulty squeezebox?"}
+- {fact: "{name} is left-handed and struggles with ordinary scissors.", literal: "Who is left-handed and struggles with ordinary scissors?", paraphrase: "Which southpaw finds standard cutting tools awkward?"}
+- {fact: "Each April {name} carries toads across a busy road.", literal: "Who carries toads across a busy road each April?", paraphrase: "Who helps warty amphibians get past traffic?"}
+- {fact: "A pharmacist by training, {name} can decipher any prescription.", literal: "Who is a pharmacist by training and can decipher any prescription?", paraphrase: "Who is qualified to dispense medicines and reads doctors' scrawl with ease?"}
+- {fact: "{name} scorched a silk tie with the iron.", literal: "Who scorched a silk tie with the iron?", paraphrase: "Who burnt some neckwear while pressing out its creases?"}
+- {fact: "With a team of reindeer, {name} sledged across Lapland.", literal: "Who sledged across Lapland with a team of reindeer?", paraphrase: "Who was pulled over snow by antlered animals?"}
+- {fact: "The marble bust in the foyer was chiselled by {name}.", literal: "Who chiselled the marble bust in the foyer?", paraphrase: "Who sculpted a stone head and shoulders for an entrance hall?"}
+- {fact: "{name} owns a caravan that has never left the driveway.", literal: "Who owns a caravan that has never left the driveway?", paraphrase: "Whose towable holiday home has not been taken anywhere?"}
+- {fact: "During a solar eclipse, {name} proposed and was accepted.", literal: "Who proposed during a solar eclipse and was accepted?", paraphrase: "Who got engaged while the moon hid the sun?"}
+- {fact: "Popcorn is all that {name} eats at the cinema.", literal: "Who eats only popcorn at the cinema?", paraphrase: "Who snacks on puffed maize while watching movies?"}
+- {fact: "{name} can hold a yoga headstand for five minutes.", literal: "Who can hold a yoga headstand for five minutes?", paraphrase: "Who stays inverted on a mat in an Indian exercise pose?"}
+- {fact: "As a postal worker, {name} delivers letters to four villages.", literal: "Who delivers letters to four villages as a postal worker?", paraphrase: "Who brings the mail to rural homes?"}
+- {fact: "A crocodile surfaced beside the raft that {name} was steering.", literal: "Who was steering the raft that a crocodile surfaced beside?", paraphrase: "Who had a close encounter with a big, toothy river reptile?"}
+- {fact: "{name} had both ears pierced for a dare.", literal: "Who had both ears pierced for a dare?", paraphrase: "Who got holes made in the lobes after a challenge?"}
+- {fact: "Without a dictionary, {name} beats everyone at Scrabble.", literal: "Who beats everyone at Scrabble without a dictionary?", paraphrase: "Who always wins the board game of spelling words from lettered tiles?"}
+- {fact: "The vacuum cleaner exploded while {name} was doing the carpet.", literal: "Who was doing the carpet when the vacuum cleaner exploded?", paraphrase: "Whose hoover blew up?"}
+- {fact: "{name} taps maple trees and boils the sap into syrup.", literal: "Who taps maple trees and boils the sap into syrup?", paraphrase: "Who produces the sweet, sticky topping for which Canada is famous?"}
+- {fact: "After the heart attack, surgeons gave {name} a pacemaker.", literal: "Who did surgeons give a pacemaker after the heart attack?", paraphrase: "Who has an implanted cardiac device?"}
+- {fact: "A donkey refused to budge with {name} on its back.", literal: "Who was on the back of a donkey that refused to budge?", paraphrase: "Who sat astride a stubborn braying animal?"}
+- {fact: "{name} taps out telegraph code faster than most people type.", literal: "Who taps out telegraph code faster than most people type?", paraphrase: "Who is quick at signalling in dots and dashes?"}
+- {fact: "The fridge magnets that {name} brings home from trips number over five hundred.", literal: "Who brings home fridge magnets from trips?", paraphrase: "Who has amassed souvenirs that cling to a metal kitchen door?"}
+- {fact: "A tornado tore the porch off while {name} sheltered downstairs.", literal: "Who sheltered downstairs while a tornado tore the porch off?", paraphrase: "Whose house was damaged by a twister?"}
+- {fact: "When the bank was robbed, {name} was the cashier on duty.", literal: "Who was the cashier on duty when the bank was robbed?", paraphrase: "Which teller witnessed a hold-up?"}
+- {fact: "Head lice spread through the class that {name} teaches.", literal: "Who teaches the class that head lice spread through?", paraphrase: "Whose pupils had an outbreak of nits?"}
+- {fact: "From a van, {name} sells vanilla ice cream in cones.", literal: "Who sells vanilla ice cream in cones from a van?", paraphrase: "Who is a mobile vendor of frozen desserts?"}
+- {fact: "The skateboard shot out from under {name} on the ramp.", literal: "Who did the skateboard shoot out from under on the ramp?", paraphrase: "Who took a tumble from a small wheeled deck at a half-pipe?"}
+- {fact: "In the gym, {name} can hoist a barbell of ninety kilos.", literal: "Who can hoist a barbell of ninety kilos in the gym?", paraphrase: "Who is a strong weightlifter?"}
+- {fact: "An octopus at the aquarium has learnt to recognise {name}.", literal: "Who has an octopus at the aquarium learnt to recognise?", paraphrase: "Whose face is familiar to a captive eight-armed mollusc?"}

@@ -1,0 +1,238 @@
+"""Questions with short right answers, asked about a history through a memory: `qa` and `locomo`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from receipts_exp.fingerprint import digest, fingerprint, package_code
+from receipts_exp.grading.judge import CriterionJudge
+from receipts_exp.grading.words import GRADERS
+from receipts_exp.memories.agent import AgentPrompts, Answerer, Unasked, answer_probe
+from receipts_exp.memories.history import Pair, Probe, Turn
+from receipts_exp.memories.loading import MemoryClass
+from receipts_exp.memories.priming import MemoryUnderTest, PrimedMemory, Worker
+from receipts_exp.memories.questioning import (
+    EVIDENCE_RECALL,
+    MemorySettings,
+    still_stands,
+    ungraded,
+    unjudged,
+)
+from receipts_exp.memories.view import MemoryView, recalled_blocks
+from receipts_exp.page import Block, Fold, Quote, Shown, Table, Text
+from receipts_exp.prompting import fill
+from receipts_exp.task import Ask, GroupSpec, Metric, Rejected, Result, Setup, Stage, TaskInfo
+
+SCORE = Metric("score", "score", "share", percent=True)
+_CAVEAT = "A question with no usable answer scores 0. One that was skipped or not judged is in no mean."
+_NAMES = {"in_context": "reading everything", "no_memory": "reading nothing"}
+Grader = Callable[[str, Probe], float]
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """A probe's `nuggets` are its right answers, of which any will do, and its `ability` is its category."""
+
+    id: str
+    turns: Sequence[Turn]
+    probes: Sequence[Probe]
+
+    def pairs(self) -> list[Pair]:
+        """Every turn stands alone as the user's, so that no memory favours one speaker or passage."""
+        return [Pair(turn, None, turn.date) for turn in self.turns]
+
+
+@dataclass(frozen=True)
+class Questions:
+    histories: Sequence[History]
+    order: Sequence[str]
+    """The probes' ids, which are unique over all histories."""
+    source: str
+    """Identifies the histories."""
+    notes: tuple[str, ...] = ()
+    credit: str = ""
+    cluster_noun: str | None = None
+    graders: Mapping[str, Grader] = field(default_factory=dict)
+    """The data's own."""
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        """By id, a hash of all that is known of a probe."""
+        probes = (each for history in self.histories for each in history.probes)
+        return {
+            x.id: digest(repr((x.ability, x.question, x.nuggets, sorted(x.evidence))))[:12] for x in probes
+        }
+
+
+class Prompts(AgentPrompts):
+    grade: str
+
+    def for_grade(self, question: str, answer: str, right: str) -> str:
+        return fill(self.grade, "prompt.grade", {"question": question, "answer": answer, "right": right})
+
+    def check(self) -> None:
+        super().check()
+        self.for_grade("question", "answer", "right")
+
+
+@dataclass(frozen=True)
+class QuestionTask:
+    info: TaskInfo
+    spec: GroupSpec
+    questions: Questions
+    tested: Callable[[], MemoryUnderTest]
+    agent: Answerer | None
+    """None measures evidence recall alone."""
+    grader: Grader | CriterionJudge
+    has_controls: bool
+    code: str | None
+
+    def keeps(self, stored: Result) -> bool:
+        is_current = stored.detail.get("version") in self._versions
+        return is_current and still_stands(stored, self.code, needs_controls=self.has_controls)
+
+    @cached_property
+    def _versions(self) -> set[str]:
+        return {f"{id} {version}" for id, version in self.questions.versions.items()}
+
+    def samples(self) -> Iterator[tuple[str, Unasked]]:
+        """A history's memory is let go after its last question."""
+        tested, primed = self.tested(), dict[History, PrimedMemory]()
+        homes = {
+            probe.id: (history, probe) for history in self.questions.histories for probe in history.probes
+        }
+        lasts = {homes[id][0]: id for id in self.spec.samples}
+        for id in self.spec.samples:
+            if tested.broken_by is not None:
+                return
+            history, probe = homes[id]
+            primed[history] = primed.get(history) or PrimedMemory(history, tested)
+            yield id, Unasked(primed.pop(history) if lasts[history] == id else primed[history], probe)
+
+    async def solve(self, sample: Unasked, model: Ask) -> Result:
+        asked, answer = await answer_probe(sample, self.agent, model)
+        probe, version = asked.probe, self.questions.versions[asked.probe.id]
+        about = Result(
+            "completed",
+            cluster=asked.conversation if self.info.cluster_noun else None,
+            facets={"category": probe.ability or "none"} if self.info.breakdown else {},
+            detail={
+                "question": probe.question,
+                "right": list(probe.nuggets),
+                "history": asked.conversation,
+                "version": f"{probe.id} {version}",
+            },
+        )
+        result = ungraded(asked, answer, about, [SCORE] if self.agent else [], self.code)
+        if not isinstance(answer, str):
+            return result
+        if not isinstance(self.grader, CriterionJudge):
+            return replace(result, metrics={SCORE.name: self.grader(answer, probe), **result.metrics})
+        case = probe.question, answer, "\nOR\n".join(probe.nuggets)
+        try:  # groups that give the same answer share its grade
+            score = await self.grader.grade(f"grade-{digest(repr(case))[:12]}", case, model)
+        except Rejected as error:
+            return unjudged(result, error)
+        controls = await self.grader.controls(model) if self.has_controls else {}
+        return replace(result, metrics={SCORE.name: score, **result.metrics}, detail=result.detail | controls)
+
+
+class QuestionSettings(MemorySettings):
+    prompt: Prompts
+    grader: str
+
+    def _task(self, name: str, questions: Questions, setup: Setup) -> QuestionTask:
+        made, data = MemoryClass(self.memory, {"any_script": True}), {"source": questions.source}
+        stages, agent = (
+            self._memory_stages(made, data),
+            None if self.retrieval_only else self._answerer(setup, data),
+        )
+        judge = Stage("judge", "judge", {"prompt": digest(self.prompt.grade)})
+        is_judged = bool(agent) and self.grader == "judge"
+        info = TaskInfo(
+            name,
+            "question",
+            (replace(SCORE, by_judge=is_judged), EVIDENCE_RECALL) if agent else (EVIDENCE_RECALL,),
+            (_CAVEAT,) if agent else (),
+            paired=True,
+            cluster_noun=questions.cluster_noun,
+            breakdown="category" if any(x.ability for h in questions.histories for x in h.probes) else None,
+            baselines=("no_memory",),
+            view="receipts_exp.tasks.questions.QuestionView",
+            subject="in_context",
+        )
+        spec = GroupSpec(
+            keys={},
+            parts={**data, "grader": self.grader if agent else None},
+            samples=questions.order,
+            stages=[*stages, *([agent.stage] if agent else []), *([judge] if is_judged else [])],
+            data=fingerprint(data if questions.cluster_noun else data | questions.versions),
+            notes=questions.notes,
+            credit=questions.credit,
+            facts={"grader": self.grader},
+            clusters=len(questions.histories) if questions.cluster_noun else None,
+            is_exhaustive=not questions.cluster_noun,
+        )
+        worker, code = setup.once(Worker, Worker), made.nearby_code()
+        return QuestionTask(
+            info,
+            self._with_memory(spec, made),
+            questions,
+            lambda: MemoryUnderTest(self.memory["name"], made, {each.name: each for each in stages}, worker),
+            agent,
+            CriterionJudge(judge, self.prompt.for_grade)
+            if is_judged
+            else questions.graders.get(self.grader) or self._by_words,
+            is_judged and self.judge_controls,
+            None if code is None else fingerprint({"memory": code, "scoring": package_code()}),
+        )
+
+    def _by_words(self, answer: str, probe: Probe) -> float:
+        return max(GRADERS[self.grader](answer, right) for right in probe.nuggets)
+
+
+class QuestionView(MemoryView):
+    def title(self, sample: str, result: Result) -> str:
+        return str(result.detail.get("question") or f"Question {sample}")
+
+    def describe(self, group: Shown) -> str | None:
+        return _NAMES.get(group.keys["memory"])
+
+    def sample(self, result: Result) -> list[Block]:
+        detail = result.detail
+        answer: list[Block] = [Quote(detail["answer"], "the model")] if "answer" in detail else []
+        grade = Text(f"{_right(result)} Grade: {_grade(result)}.")
+        return [*answer, grade, *(recalled_blocks(detail) if "recalled" in detail else ())] if detail else []
+
+    def side_by_side(self, sample: str, results: Mapping[str, Result]) -> Fold:
+        known = max(results.values(), key=lambda each: "question" in each.detail)
+        rows = [[name, each.detail.get("answer", "–"), _grade(each)] for name, each in results.items()]
+        differ = "the groups disagree" * (len({row[2] for row in rows}) > 1)
+        return Fold(
+            self.title(sample, known),
+            [Text(_right(known)), Table(("group", "answer", "grade"), rows)],
+            differ,
+        )
+
+    def run_warnings(self, groups: Sequence[Shown]) -> list[str]:
+        scores = {group.label: group.means.get(SCORE.name) or 0 for group in groups}
+        known = max(
+            (scores[group.label] for group in groups if group.keys["memory"] == "no_memory"), default=0
+        )
+        if len(groups) < 2 or known <= max(scores.values()) / 2:
+            return []
+        return [
+            f"Reading nothing, the model already scores {known:.0%}, against {max(scores.values()):.0%} at "
+            "best. So most of the score shows what it knew or can guess, and not what it read."
+        ]
+
+
+def _right(result: Result) -> str:
+    return f"Right: {' | '.join(result.detail.get('right', ['(left out)']))}."
+
+
+def _grade(result: Result) -> str:
+    name = SCORE.name if SCORE.name in result.metrics else EVIDENCE_RECALL.name
+    if result.status != "completed" or (value := result.metrics.get(name)) is None:
+        return result.status if result.status != "completed" else "–"
+    return f"{value:.0%}" + " of the evidence" * (name != SCORE.name)
