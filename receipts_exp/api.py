@@ -5,14 +5,14 @@ Everything else is imported inside them, so that `import receipts_exp` stays qui
 
 import contextlib
 import os
-import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from receipts_exp.errors import CapReached, InputError, Interrupted
+from receipts_exp.errors import InputError, Interrupted
 
 if TYPE_CHECKING:
+    from receipts_exp.config.composer import Composer
     from receipts_exp.experiment.batch import Batch
     from receipts_exp.reports.frames import ComparisonResult, PlanResult, RunResult
 
@@ -25,21 +25,43 @@ def run(*overrides: str, multirun: bool = False, config_dir: Folder | None = Non
     Raises `InputError` for bad settings. `CapReached` and `EndpointError` carry the run so far as `.run`.
     An interrupt waits for the replies in flight, stores them, and raises `KeyboardInterrupt`.
     """
+    with _batch(overrides, multirun, config_dir) as batch:
+        return _paid_for(batch)
+
+
+def resume(
+    run: "Folder | RunResult", *overrides: str, multirun: bool = False, config_dir: Folder | None = None
+) -> "RunResult":
+    """Go on with a run's stored groups, given the same KEY=VALUE words as `receipts resume`.
+
+    It raises as `run` does. `InputError` names any host, file or code that must be given again.
+    """
+    from receipts_exp.experiment.resuming import resumed
+    from receipts_exp.store.folder import find_run
+
+    with _composer(overrides, config_dir) as composer:
+        found = resumed(find_run(_path(run)), overrides, composer, multirun=multirun)
+        return load_run(_path(run)) if found.lacks else _paid_for(found.batch)
+
+
+def _paid_for(batch: "Batch") -> "RunResult":
     from receipts_exp.console import attend
     from receipts_exp.experiment.mirroring import mirrored
+    from receipts_exp.experiment.resuming import command_after_a_stop
     from receipts_exp.experiment.running import run_batch
     from receipts_exp.reports.frames import run_result
 
-    with _batch(overrides, multirun, config_dir) as batch, mirrored(batch.output):
+    with mirrored(batch.output):
         outcome = run_batch(batch, partial(attend, may_exit=False))
-    if isinstance(outcome.error, Interrupted):
-        raise KeyboardInterrupt(f"{outcome.error} The same call resumes.")
-    result, error = run_result(outcome.report), outcome.error
-    if error is None:
-        return result
-    if isinstance(error, CapReached) and error.enough_cap:
-        error.args = (f'{error}\nTo resume, make the same call with "cap={error.enough_cap:.2f}".',)
-    error.run = result
+    if (error := outcome.error) is None:
+        return run_result(outcome.report)
+    cap = getattr(error, "enough_cap", None)
+    line = command_after_a_stop(batch, outcome.report.run.folder, cap)
+    if isinstance(error, Interrupted):
+        raise KeyboardInterrupt(f"{error} The same call resumes. So does: {line}")
+    more = f' with "cap={cap:.2f}"' if cap else ""
+    error.args = (f"{error}\nTo resume, make the same call{more}. Or type: {line}",)
+    error.run = run_result(outcome.report)
     raise error
 
 
@@ -83,20 +105,32 @@ def _session(config_dir: Folder | None) -> Iterator[None]:
     """Show progress and let the user's modules be imported, then leave the process as it was."""
     from receipts_exp.config.composer import isolated
     from receipts_exp.console import showing_progress
+    from receipts_exp.page import views_from
 
     folder = None if config_dir is None else os.fspath(config_dir)
-    with isolated(folder), showing_progress():
-        sys.path.extend([os.path.abspath(folder)] if folder else [])
+    with isolated(folder), views_from(folder), showing_progress():
         yield
 
 
 @contextlib.contextmanager
-def _batch(words: tuple[str, ...], multirun: bool, config_dir: Folder | None) -> Iterator["Batch"]:
+def _composer(
+    words: tuple[str, ...], config_dir: Folder | None, name: str = "config"
+) -> Iterator["Composer"]:
     from receipts_exp.config.composer import Composer
-    from receipts_exp.experiment.batch import assemble
 
     if not all(isinstance(word, str) for word in words):
         raise InputError('Give each setting as a string of its own, as in run("experiment=eval", "poems=4").')
     with _session(config_dir):
-        composer = Composer(None if config_dir is None else os.fspath(config_dir))
+        yield Composer(None if config_dir is None else os.fspath(config_dir), name=name)
+
+
+@contextlib.contextmanager
+def _batch(words: tuple[str, ...], multirun: bool, config_dir: Folder | None) -> Iterator["Batch"]:
+    from receipts_exp.experiment.batch import assemble
+
+    with _composer(words, config_dir) as composer:
         yield assemble(words, composer, multirun=multirun)
+
+
+def _path(run: "Folder | RunResult") -> str:
+    return os.fspath(run if isinstance(run, str | os.PathLike) else run.path)

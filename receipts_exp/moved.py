@@ -50,6 +50,7 @@ MOVED = {
     "price": "llm.price",
     "prompting": "schemas templates",
     "published.exporting": "tasks.poems.published.writing",
+    "published.poem_files": "published.exporting tasks.poems.published.writing",
     "published.importing": "cli.imported_calls",
     "published.traces": "tasks.poems.published.reading tasks.poems.published.traces",
     "released": "analysis.significance analysis.spend cli.collect "

@@ -1,14 +1,22 @@
 """What a page is made of. Every string here is plain text: each renderer escapes it for its medium."""
 
+import contextlib
 import datetime as dt
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import sys
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Literal
 
 from receipts_exp.task import Result
 
 BEST = "★"
 """Ends the best cell of a table's row."""
+
+LEFT_OUT = "(left out)"
+"""Stands for text that an export did not hold."""
 
 
 @dataclass(frozen=True)
@@ -168,6 +176,8 @@ class View:
     outcomes: Sequence[str] = ()
     """The task's own reasons for rejecting a reply, which `show --outcome` then accepts in any run."""
 
+    definitions: Mapping[str, str] = MappingProxyType({})
+    """By a metric's name, what it measures."""
     count_key: str | None = None
     """The config key that sets how many samples a group has."""
     shorter_prompt: str = ""
@@ -176,6 +186,10 @@ class View:
     def item(self, result: Result) -> Hashable | None:
         """What the sample was asked, if samples repeat their questions and groups share them."""
         return None
+
+    def with_text(self, data: str, facts: Mapping[str, Any], result: Result) -> Result:
+        """The result with any text that was left out of it and is public. `data` is its group's."""
+        return result
 
     def title(self, sample: str, result: Result) -> str:
         return f"Sample {sample}"
@@ -232,3 +246,35 @@ class View:
     def describe(self, group: Shown) -> str | None:
         """The group in a few plain words, for the sentence that answers the run's question."""
         return None
+
+
+OWN_FOLDERS: list[Path] = []
+"""Those that the user has named as holding their code."""
+
+
+def own_view(name: str) -> type[View] | None:
+    """The view with this dotted path. A run folder names it, so it must be loaded, or ours, or the user's."""
+    module, _, kind = name.replace(":", ".").rpartition(".")
+    top = module.partition(".")[0]
+    is_named = any((folder / f"{top}.py").is_file() or (folder / top).is_dir() for folder in OWN_FOLDERS)
+    if top.isidentifier() and (is_named or top == "receipts_exp"):
+        with contextlib.suppress(ImportError):
+            import_module(module)
+    found = vars(sys.modules[module]).get(kind) if sys.modules.get(module) else None
+    return found if isinstance(found, type) and issubclass(found, View) else None
+
+
+@contextlib.contextmanager
+def views_from(folder: str | None) -> Iterator[None]:
+    named = [Path(folder).absolute()] if folder else []
+    sys.path.extend(map(str, named))
+    OWN_FOLDERS.extend(named)
+    try:
+        yield
+    finally:
+        del OWN_FOLDERS[len(OWN_FOLDERS) - len(named) :]
+
+
+def loaded_views(kind: type[View] = View) -> set[str]:
+    """The modules that define a view."""
+    return {kind.__module__}.union(*map(loaded_views, kind.__subclasses__()))

@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from jinja2 import Environment, StrictUndefined, Template, TemplateError
+from jinja2 import StrictUndefined, Template, TemplateError
+from jinja2.sandbox import SandboxedEnvironment
 from pydantic import BaseModel, ValidationError
 
 from receipts_exp.errors import InputError
 from receipts_exp.task import Rejected
 
 _compile = lru_cache(maxsize=64)(
-    Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True).from_string
+    SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True).from_string
 )
+"""A template may come from a stranger's run folder, so it can reach nothing but its values."""
 M = TypeVar("M", bound=BaseModel)
 
 

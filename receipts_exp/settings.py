@@ -4,9 +4,11 @@ A key that release 1.0 lacked also has its default in code, so that a copy of th
 """
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from platformdirs import user_cache_path
 from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from receipts_exp.errors import InputError
@@ -69,3 +71,8 @@ def build(spec: Mapping[str, Any], key: str) -> Any:
         raise InputError(explain(error, key)) from error
     except TypeError as error:
         raise InputError(f"The keys under `{key}` do not fit {spec['_target_']}: {error}") from error
+
+
+def data_folder(given: object) -> Path:
+    """Where downloads are kept, given the setting `data_dir`."""
+    return Path(str(given)).expanduser() if given else user_cache_path("receipts-exp")

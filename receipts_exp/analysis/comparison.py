@@ -118,11 +118,15 @@ def changed_settings(a: Summary, b: Summary) -> dict[str, tuple[Any, Any]]:
     ours, theirs = a.settings, b.settings
     changed = {}
     for key in {**ours, **theirs}:
-        x = ours.get(key, NOT_RECORDED if a.group.imported else None)
-        y = theirs.get(key, NOT_RECORDED if b.group.imported else None)
+        x = ours.get(key, NOT_RECORDED if a.group.is_from_traces else None)
+        y = theirs.get(key, NOT_RECORDED if b.group.is_from_traces else None)
         if x != y and {repr(x), repr(y)} != {repr(None), repr(NOT_RECORDED)}:
             changed[key] = x, y
-    if not changed and a.group.data == b.group.data and not (a.group.imported or b.group.imported):
+    if (
+        not changed
+        and a.group.data == b.group.data
+        and not (a.group.is_from_traces or b.group.is_from_traces)
+    ):
         parts = a.group.parts, b.group.parts  # an edited prompt keeps its name
         changed = {key: (x, parts[1].get(key)) for key, x in parts[0].items() if x != parts[1].get(key)}
     return changed

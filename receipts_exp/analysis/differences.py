@@ -313,7 +313,7 @@ def ran_together(a: Summary, b: Summary) -> bool:
         for side in (a, b)
     )
     same = [x == y for x, y in zip(ours, theirs, strict=False)]
-    return not (a.group.imported or b.group.imported) and sum(same) >= _TOGETHER * len(same)
+    return not (a.group.is_from_traces or b.group.is_from_traces) and sum(same) >= _TOGETHER * len(same)
 
 
 def _in_step(a: Summary, b: Summary, ours: Values, theirs: Values, paired: bool) -> tuple[Values, Values]:

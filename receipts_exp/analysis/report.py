@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -15,7 +15,7 @@ from receipts_exp.analysis.summary import Summary, view_of
 from receipts_exp.errors import InputError
 from receipts_exp.moved import moved_method
 from receipts_exp.page import View
-from receipts_exp.store.run import Run
+from receipts_exp.store.run import GroupData, Run
 from receipts_exp.task import Metric
 
 ALL_PAIRS_UP_TO = 6
@@ -148,7 +148,7 @@ def build_report(
     groups = [
         Summary(
             run.name,
-            data,
+            data if verdicts_only else _with_text(data, views[data.group.task.name]),
             views[data.group.task.name],
             call_figures(run, data.calls, best, with_means=not verdicts_only),
             sequential,
@@ -157,6 +157,15 @@ def build_report(
         if data.rows or not data.group.rung  # a length that its ladder never tried
     ]
     return Report(run, groups, run.spend_usd, math.fsum(best.values()), baseline, verdicts_only=verdicts_only)
+
+
+def _with_text(data: GroupData, view: View) -> GroupData:
+    results = [view.with_text(data.group.data, data.group.facts, row.result) for row in data.rows]
+    if all(result is row.result for row, result in zip(data.rows, results, strict=True)):
+        return data
+    return replace(
+        data, rows=[replace(x, result=result) for x, result in zip(data.rows, results, strict=True)]
+    )
 
 
 def _baseline_second(a: Summary, b: Summary) -> Pair:

@@ -21,12 +21,18 @@ TRUNCATION_RATE = Metric(
 COST = Metric("cost_usd", "cost per sample", "amount", ("all",), better="lower", unit="$")
 SECONDS = Metric("seconds", "time per sample", "amount", ("all",), better="lower", unit="s")
 CALL_METRICS = (FIRST_ATTEMPT_SUCCESS, TRUNCATION_RATE, COST, SECONDS)
+CALL_DEFINITIONS = {
+    "first_attempt_success": "1 if every request of a sample was answered at its first attempt, else 0.",
+    "truncation_rate": "The share of calls that used up their token budget before they had answered.",
+    "cost_usd": "What all of a sample's calls cost, the failed ones too.",
+    "seconds": "The time that all of a sample's calls took, without the waits between them.",
+}
 _SETTLED = (
     *("error", "cost_kind", "prompt_tokens", "cached_tokens", "completion_tokens", "reasoning_tokens"),
     *("finish_reason", "seconds", "first_token_seconds"),
 )
 _RESERVED = ("group", "label", "sample", "stage", "attempt", "key", "outcome", "cost_usd", "budget")
-CALL_COLUMNS = (*_RESERVED, *_SETTLED, "host")
+CALL_COLUMNS = (*_RESERVED, *_SETTLED, "host", "imported")
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,4 +153,10 @@ def call_record(run: Run, call: Call, label: str | None) -> dict[str, Any]:
     reserve = call.reserve
     known = reserve.group, label, reserve.sample, reserve.stage, reserve.attempt, reserve.key, call.outcome
     settled = (getattr(call.settle, name, None) for name in _SETTLED)
-    return dict(zip(CALL_COLUMNS, (*known, call.usd, reserve.budget, *settled, reserve.host), strict=True))
+    return dict(
+        zip(
+            CALL_COLUMNS,
+            (*known, call.usd, reserve.budget, *settled, reserve.host, reserve.is_imported),
+            strict=True,
+        )
+    )

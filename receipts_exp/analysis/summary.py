@@ -6,11 +6,11 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
-from pkgutil import resolve_name
 from typing import Any
 
 from receipts_exp.analysis.calls import CallFigures
 from receipts_exp.analysis.samples import (
+    CALL_DEFINITIONS,
     CALL_METRICS,
     COST,
     TRUNCATION_RATE,
@@ -21,7 +21,7 @@ from receipts_exp.analysis.samples import (
 )
 from receipts_exp.events import warn
 from receipts_exp.moved import moved_method
-from receipts_exp.page import PaidCall, Shown, View
+from receipts_exp.page import PaidCall, Shown, View, own_view
 from receipts_exp.stats.intervals import Estimate, estimate_mean
 from receipts_exp.stats.scores import Scores
 from receipts_exp.store.records import Call, Group, Row
@@ -87,6 +87,10 @@ class Summary:
     @cached_property
     def metrics(self) -> tuple[Metric, ...]:
         return with_call_metrics(self.task)
+
+    @cached_property
+    def definitions(self) -> dict[str, str]:
+        return CALL_DEFINITIONS | dict(self.view.definitions)
 
     def question(self, asked: str | None = None) -> Metric:
         """The metric of this name if the group has it, else the one that its task asks about."""
@@ -266,15 +270,12 @@ def view_of(task: TaskInfo) -> View:
     """The class that `TaskInfo.view` names. A built-in task's is in `view.py`, in the folder of its name."""
     if task.view is None:
         return _built_in(task.name)
-    try:
-        kind = resolve_name(task.view)
-    except (ImportError, AttributeError, ValueError) as error:
-        cause = f"cannot be imported ({error}). Name its folder with --config-dir"
-    else:
-        if isinstance(kind, type) and issubclass(kind, View):
-            return kind()
-        cause = "is not a subclass of receipts_exp.page.View"
-    warn(f"Samples are shown plainly, because their view {task.view} {cause}.")
+    if kind := own_view(task.view):
+        return kind()
+    warn(
+        f"Samples are shown plainly, because their view {task.view} is no loaded subclass of "
+        "receipts_exp.page.View. Name the folder that holds it with --config-dir."
+    )
     return View()
 
 

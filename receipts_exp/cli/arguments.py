@@ -25,7 +25,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
             ("tracking.uri=", "--tracking-uri="),
             ("monthly_cap=", "--monthly-cap="),
         )
-        for key, flag in flags[:1] if argv[0] in ("judge", "rate") else flags:
+        for key, flag in flags[:1] if argv[0] in ("judge", "rate", "resume") else flags:
             rest = [flag + word.removeprefix(key) if word.startswith(key) else word for word in rest]
     args = own.parse_intermixed_args(rest)
     args.typed = list(argv)
@@ -56,16 +56,26 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         own.add_argument(
             "--runs-dir", type=Path, metavar="DIR", help="where runs are found by name (default: runs)"
         )
-        own.add_argument("--config-dir", metavar="DIR", help="the folder of your own task's view, or rubric")
+        own.add_argument("--config-dir", metavar="DIR", help="the folder of your own config files and code")
         return own
 
-    run = command("run", "run:run", "run or resume an experiment")
+    run = command("run", "run:run", "run an experiment; the same command resumes it")
     plan = command("plan", "run:plan", "forecast tokens and dollars; calls no model")
     plan.add_argument("--prompt", action="store_true", help="print the first prompt instead")
     for own in (run, plan):
         own.add_argument("--format", choices=("text", "json"), default="text")
         own.epilog = epilog
         _hydra_flags(own)
+
+    resume = on_runs("resume", "run:resume", "go on with a run's stored groups, or extend them")
+    add = resume.add_argument
+    add("run", metavar="RUN", help=_RUN)
+    add("overrides", metavar="KEY=VALUE", nargs="*", help="such as poems=30 or cap=12")
+    add("--plan", action="store_true", help="only say what it would cost")
+    add("--format", choices=("text", "json"), default="text")
+    add("-m", "--multirun", action="store_true", help="sweep over values given with commas")
+    add("--config-path", metavar="DIR", help="a whole config folder, in place of the package's")
+    add("--config-name", metavar="NAME", default="config", help="the main file in it")
 
     report = on_runs("report", "reports:report", "one run's findings and tables")
     report.add_argument("run", metavar="RUN", help=_RUN)
@@ -116,7 +126,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     for own in (judge, rate):
         own.add_argument("overrides", metavar="KEY=VALUE", nargs="*", help="judge.*, rubric, cap, tracking.*")
 
-    imports = command("import", "folders:import_run", "make a run from traces in the published format")
+    imports = command("import", "folders:import_run", "make a run from an export, or from published traces")
     imports.add_argument("folder", metavar="FOLDER", type=Path)
     imports.add_argument("--name", required=True)
     imports.add_argument("--runs-dir", metavar="DIR")
@@ -124,12 +134,17 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     imports.add_argument(
         "overrides", metavar="KEY=VALUE", nargs="*", help="the settings that the traces were made with"
     )
-    export = on_runs("export", "folders:export_run", "write a run of Poems in the published format")
+    export = on_runs("export", "folders:export_run", "write a run out, with its card and its recipe")
     export.add_argument("run", metavar="RUN", help=_RUN)
     export.add_argument("folder", metavar="FOLDER", type=Path)
-    export.add_argument("--against", metavar="RUN", help="an earlier run, for the card to compare this with")
+    export.add_argument(
+        "--against",
+        metavar="RUN",
+        action="append",
+        help="an earlier run, for the card to compare this with; repeatable",
+    )
     for own in (imports, export):
-        own.add_argument("--no-text", action="store_true", help="leave out Snippets and Notes")
+        own.add_argument("--no-text", action="store_true", help="keep only figures, IDs, dates and Senders")
 
     read = command("read", "read:read", "what a chat export holds")
     read.add_argument("file", metavar="FILE", type=Path)

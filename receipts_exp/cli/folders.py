@@ -13,7 +13,7 @@ from receipts_exp.errors import InputError
 from receipts_exp.experiment import folders
 from receipts_exp.experiment.folders import drop_group, list_folder
 from receipts_exp.experiment.mirroring import gather_runs, sync_runs
-from receipts_exp.published.exporting import export_poems
+from receipts_exp.published.exporting import export
 from receipts_exp.published.importing import import_traces
 from receipts_exp.reports.pages import report_page
 from receipts_exp.safe_text import printable
@@ -68,11 +68,14 @@ def import_run(args: argparse.Namespace) -> None:
     report = import_traces(args.folder, args.name, words, args.config_dir, no_text=args.no_text)
     print_page(report_page(report, "brief"))
     target = report.run.folder.path
-    say(f"Imported to {target}. `receipts sync {target}` adds it to MLflow.")
+    more = f", and `receipts resume {target}` goes on with it" * any(
+        x.group.has_recipe for x in report.groups
+    )
+    say(f"Imported to {target}. `receipts sync {target}` adds it to MLflow{more}.")
 
 
 def export_run(args: argparse.Namespace) -> None:
     run = open_run(args.run, args.runs_dir)
-    against = open_run(args.against, args.runs_dir) if vars(args).get("against") else None
-    export_poems(run, args.folder, no_text=args.no_text, against=against)
+    against = [open_run(name, args.runs_dir) for name in vars(args).get("against") or ()]
+    export(run, args.folder, no_text=args.no_text, against=against)
     say(f"Exported {run.name} to {args.folder}.")

@@ -3,22 +3,22 @@
 import argparse
 import json
 import shlex
-import shutil
 import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from receipts_exp.analysis.report import Report
+from receipts_exp.analysis.report import Report, build_report
 from receipts_exp.cli.terminal import print_page
 from receipts_exp.config.composer import Composer
 from receipts_exp.config.overrides import for_hydra, key_of
-from receipts_exp.config.presets import PACKAGE
 from receipts_exp.console import attend, busy
-from receipts_exp.errors import CapReached, Interrupted
+from receipts_exp.errors import Interrupted
+from receipts_exp.events import tell
 from receipts_exp.experiment.batch import Batch, assemble
 from receipts_exp.experiment.mirroring import mirrored
 from receipts_exp.experiment.planning import first_prompt, plan_batch
+from receipts_exp.experiment.resuming import command_after_a_stop, program, resumed
 from receipts_exp.experiment.running import run_batch
 from receipts_exp.experiment.settings import check
 from receipts_exp.page import Block, Heading, Text
@@ -27,6 +27,8 @@ from receipts_exp.reports.pages import report_page
 from receipts_exp.reports.samples import sample_body, sample_title
 from receipts_exp.safe_text import printable
 from receipts_exp.secrets import MASK, scrub
+from receipts_exp.store.folder import find_run
+from receipts_exp.store.run import read_run
 
 
 def batch_of(args: argparse.Namespace) -> Batch | None:
@@ -42,37 +44,53 @@ def batch_of(args: argparse.Namespace) -> Batch | None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if (batch := batch_of(args)) is None:
-        return
+    if batch := batch_of(args):
+        _run(batch, args)
+
+
+def resume(args: argparse.Namespace) -> None:
+    folder = find_run(args.run, args.runs_dir or Path("runs"))
+    composer = Composer(args.config_dir, args.config_path, args.config_name)
+    found = resumed(
+        folder, args.overrides, composer, args.runs_dir, multirun=args.multirun, only_pricing=args.plan
+    )
+    if args.plan:
+        _print_plan(found.batch, args)
+        tell(found.lacks or f"To go on: {again(args, without='--plan')}")
+    elif found.lacks:
+        tell("Nothing is left to pay for.")
+        _print_report(build_report(read_run(folder)), found.batch, args, is_whole=True)
+    else:
+        _run(found.batch, args)
+
+
+def _run(batch: Batch, args: argparse.Namespace) -> None:
     with mirrored(batch.output, partial(busy, "Updating MLflow")):
         outcome = run_batch(batch, partial(attend, may_exit=not batch.has_launcher))
-        report, error, output = outcome.report, outcome.error, batch.output
-        if isinstance(error, Interrupted):
-            raise Interrupted(f"{error} To go on: {again(args)}")
-        if getattr(args, "format", None) == "json":
-            print(json.dumps(report_json(report), indent=2, allow_nan=False))
-        elif any(each.attempted or each.data.count("skipped") for each in report.groups):
-            parts = [report_page(report, "brief"), list(_examples(report, output.show_samples))]
-            # On a terminal the summary comes last, so that it is what stays on the screen.
-            first, second = reversed(parts) if sys.stdout.isatty() else parts
-            print_page([*first, *second, *(() if error else _what_next(batch))])
-    if isinstance(error, CapReached) and error.enough_cap:
-        raise CapReached(f"{error}\nTo resume: {again(args, f'{error.enough_cap:.2f}')}")
+        if not isinstance(error := outcome.error, Interrupted):
+            _print_report(outcome.report, batch, args, is_whole=not error)
     if error is not None:
+        line = command_after_a_stop(batch, outcome.report.run.folder, getattr(error, "enough_cap", None))
+        error.args = (
+            f"{error} To go on: {line}" if isinstance(error, Interrupted) else f"{error}\nTo resume: {line}",
+        )
         raise error
 
 
-def again(args: argparse.Namespace, cap: str | None = None) -> str:
-    words = [word for word in args.typed if not (cap and key_of(word) == "cap")]
-    command = shlex.join([_program(), *map(scrub, words), *([f"cap={cap}"] if cap else [])])
+def _print_report(report: Report, batch: Batch, args: argparse.Namespace, *, is_whole: bool) -> None:
+    if getattr(args, "format", None) == "json":
+        print(json.dumps(report_json(report), indent=2, allow_nan=False))
+    elif any(each.attempted or each.data.count("skipped") for each in report.groups):
+        parts = [report_page(report, "brief"), list(_examples(report, batch.output.show_samples))]
+        # On a terminal the summary comes last, so that it is what stays on the screen.
+        first, second = reversed(parts) if sys.stdout.isatty() else parts
+        print_page([*first, *second, *(_what_next(batch) if is_whole else ())])
+
+
+def again(args: argparse.Namespace, cap: str | None = None, without: str = "") -> str:
+    words = [word for word in args.typed if not (cap and key_of(word) == "cap") and word != without]
+    command = shlex.join([program(), *map(scrub, words), *([f"cap={cap}"] if cap else [])])
     return f"{command}  # with your own values for {MASK}" if MASK in command else command
-
-
-def _program() -> str:
-    """After `make run`, the command is in the checkout's environment and not on the PATH."""
-    own = PACKAGE.parent / ".venv" / "bin" / "receipts"
-    in_checkout = Path.cwd() == PACKAGE.parent and own.exists() and not shutil.which("receipts")
-    return ".venv/bin/receipts" if in_checkout else "receipts"
 
 
 def _examples(report: Report, count: int) -> Iterator[Block]:
@@ -83,7 +101,7 @@ def _examples(report: Report, count: int) -> Iterator[Block]:
 
 
 def _what_next(batch: Batch) -> Iterator[Block]:
-    output, program = batch.output, _program()
+    output = batch.output
     by_name = output.output_dir == Path("runs") / output.name
     run = shlex.quote(output.name if by_name else str(output.output_dir))
     steps = {
@@ -99,7 +117,7 @@ def _what_next(batch: Batch) -> Iterator[Block]:
         steps["run experiment=eval"] = "run it, with a token in HF_TOKEN"
     width = max(map(len, steps))
     yield Heading("What to type next")
-    yield Text("\n".join(f"{program} {step:<{width}}  # {why}" for step, why in steps.items()), "verbatim")
+    yield Text("\n".join(f"{program()} {step:<{width}}  # {why}" for step, why in steps.items()), "verbatim")
 
 
 def plan(args: argparse.Namespace) -> None:
@@ -107,7 +125,12 @@ def plan(args: argparse.Namespace) -> None:
         return
     if args.prompt:
         print(printable(first_prompt(batch)))
-    elif args.format == "json":
+    else:
+        _print_plan(batch, args)
+
+
+def _print_plan(batch: Batch, args: argparse.Namespace) -> None:
+    if args.format == "json":
         print(json.dumps(plan_batch(batch).as_json(), indent=2))
     else:
         print_page(plan_batch(batch).page())

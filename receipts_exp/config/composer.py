@@ -8,8 +8,9 @@ import argparse
 import contextlib
 import io
 import os
+import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -79,6 +80,11 @@ def plain(config: DictConfig, choices: Any) -> Composed:
     return Composed(cast(dict[str, Any], values), dict(choices))
 
 
+def check_sweep(jobs: Sequence[object], *, is_allowed: bool) -> None:
+    if len(jobs) > 1 and not is_allowed:
+        raise InputError("A value with commas is a sweep: add -m. To pass commas in one value, quote it.")
+
+
 def allow_imports(folders: Sequence[str]) -> None:
     """Let a `_target_` name a module in these folders. They come last, so they hide no library."""
     sys.path.extend(folder for folder in folders if folder not in sys.path)
@@ -116,11 +122,11 @@ class Composer:
         setbase("1.3")
         GlobalHydra.instance().clear()
         self.hydra = Hydra.create_main_hydra2("receipts", search)
-        self._defaults: dict[tuple[str, ...], Composed] = {}
+        self._fitted: dict[tuple[str, ...], tuple[Composed, dict[str, InputError]]] = {}
 
     def sweep(self, overrides: Sequence[str], *, multirun: bool) -> Sweep:
         """Every job of a command, its preset's own sweep included."""
-        given = self._expand(overrides)
+        given = self.expand(overrides)
         first = self._fit(given[0])
         hydra = first.config.hydra
         if "BasicSweeper" not in hydra.sweeper._target_:
@@ -128,15 +134,14 @@ class Composer:
                 "Only Hydra's basic sweeper is supported: a sweep is checked whole before it runs."
             )
         own = [f"{key}={values}" for key, values in (hydra.sweeper.params or {}).items()]
-        if len(given) > 1 and not multirun and hydra.mode != RunMode.MULTIRUN:
-            raise InputError("A value with commas is a sweep: add -m. To pass commas in one value, quote it.")
+        check_sweep(given, is_allowed=multirun or hydra.mode == RunMode.MULTIRUN)
         listed = {word: job for job in given for word in job if key_of(word) == "experiment"}
         for word, job in listed.items() if len(listed) > 1 else ():
             if self._fit(job).config.hydra.sweeper.params:
                 raise InputError(
                     f"{word} is a sweep, so it cannot be listed with another preset. Run it alone."
                 )
-        jobs = self._expand([*own, *overrides]) if own else given
+        jobs = self.expand([*own, *overrides]) if own else given
         composed, unused = [], None
         for job in jobs:
             fitted = first if job == given[0] else self._fit(job)
@@ -179,12 +184,29 @@ class Composer:
     def defaults_for(self, job: Composed) -> Composed:
         """The task's defaults, with the job's own choice in the config group that heads its label."""
         groups = "task", job.values["task"]["head"]
-        chosen = tuple(f"{group}={job.choices[group]}" for group in groups if job.choices.get(group))
-        if chosen not in self._defaults:
-            self._defaults[chosen] = self.compose(chosen)
-        return self._defaults[chosen]
+        chosen = [f"{g}={job.choices[g]}" for g in groups if job.choices.get(g) in self.options(g)]
+        return self.fitted(chosen)[0]
 
-    def _expand(self, overrides: Sequence[str]) -> list[list[str]]:
+    def fitted(self, overrides: Sequence[str]) -> tuple[Composed, dict[str, InputError]]:
+        """One job, and the keys that were left out because its choices lack them."""
+        if (key := tuple(overrides)) not in self._fitted:
+            fitted = self._fit(overrides)
+            self._fitted[key] = self.compose(fitted.overrides, fitted.config), fitted.left_out
+        return self._fitted[key]
+
+    def options(self, group: str) -> list[str]:
+        """Empty unless this names a config group."""
+        is_a_name = re.fullmatch(r"\w+(@\w+)?", group) and group != "hydra"
+        return self.hydra.config_loader.get_group_options(group.partition("@")[0]) if is_a_name else []
+
+    def choosing(self, choices: Mapping[str, str], but: Collection[str]) -> list[str]:
+        """The words that make these choices. The task and the preset decide which groups there are."""
+        first = [f"{group}={choices[group]}" for group in ("experiment", "task") if group in choices]
+        usual = self.fitted(first)[0].choices
+        others = {g: option for g, option in choices.items() if g not in but and usual.get(g) != option}
+        return [*first, *(f"{'+' * (g not in usual)}{g}={option}" for g, option in others.items())]
+
+    def expand(self, overrides: Sequence[str]) -> list[list[str]]:
         with self.explaining(overrides):
             parsed = OverridesParser.create(self.hydra.config_loader).parse_overrides(list(overrides))
             return BasicSweeper.split_arguments(parsed, None)[0]

@@ -1,5 +1,7 @@
 """What the config files say that is needed before Hydra reads them: the presets, and the keys of tasks."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -31,6 +33,36 @@ def model_preset(name: str) -> dict[str, Any]:
     own = yaml.safe_load(path.read_bytes())
     inherited = model_preset(own.pop("defaults", [""])[0])
     return {**inherited, **own, "price": inherited.get("price", {}) | own.get("price", {})}
+
+
+@cache
+def shipped_words() -> frozenset[str]:
+    """The names of our presets, and every key and text in them."""
+
+    def texts(value: object) -> Iterator[str]:
+        inner = (
+            [*value, *value.values()] if isinstance(value, dict) else value if isinstance(value, list) else ()
+        )
+        yield from (
+            [value, *value.split(",")]
+            if isinstance(value, str)
+            else (x for each in inner for x in texts(each))
+        )
+
+    files = list(CONF.rglob("*.yaml"))
+    names = (name for path in files for name in (path.stem, path.parent.name))
+    return frozenset((*names, *texts([yaml.safe_load(path.read_bytes()) for path in files])))
+
+
+def built_in_class(target: str) -> str | None:
+    """The `_target_` of one of our presets, given as this or an earlier release spelt it."""
+    return _targets().get(target.rpartition(".")[2]) if target.startswith("receipts_exp.") else None
+
+
+@cache
+def _targets() -> dict[str, str]:
+    texts = "".join(path.read_text("utf-8") for path in CONF.rglob("*.yaml"))
+    return {name: target for target, name in re.findall(r"_target_: (receipts_exp\.[\w.]+\.(\w+))", texts)}
 
 
 @dataclass

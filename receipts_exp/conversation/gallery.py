@@ -39,7 +39,7 @@ class Gallery(Source):
         return "gallery"
 
     def load(self, data_dir: Path) -> tuple[Conversation, str, str]:
-        files = {data_dir / "gallery" / f"pg{id}.txt": self.url.replace("{id}", str(id)) for id in EBOOKS}
+        files = {path: self.url.replace("{id}", str(id)) for path, id in gallery_files(data_dir).items()}
         if not all(path.exists() for path in files):
             from receipts_exp.download import download
 
@@ -57,6 +57,10 @@ class Gallery(Source):
         )
         conversation = Conversation(messages, True, CREDIT, notes, PUBLISHED_SNIPPETS)
         return conversation, *self.roles("Robert", "Elizabeth")
+
+
+def gallery_files(data_dir: Path) -> dict[Path, int]:
+    return {data_dir / "gallery" / f"pg{id}.txt": id for id in EBOOKS}
 
 
 def read_letters(books: Sequence[str]) -> tuple[Message, ...]:

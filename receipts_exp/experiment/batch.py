@@ -1,9 +1,8 @@
 """Gather a command's groups and check them all, so that a typo in the second job costs nothing."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from receipts_exp.analysis.summary import view_of
 from receipts_exp.config.composer import Composer
@@ -33,6 +32,7 @@ class Batch:
     words: Sequence[str] = ()
     """As they were typed."""
     multirun: bool = False
+    command: str = "run"
 
     @property
     def output(self) -> OutputSettings:
@@ -47,27 +47,31 @@ def assemble(words: Sequence[str], composer: Composer, *, multirun: bool = False
     """From KEY=VALUE words to groups. It reads the data, but writes nothing and calls no model."""
     sweep = composer.sweep(for_hydra(words, multirun=multirun, keys=composer.keys), multirun=multirun)
     experiments = [check(job) for job in sweep.jobs]
-    _check_one_run(experiments)
+    check_one_run(experiments)
     output_dir = experiments[0].place.output_dir
     folder = RunFolder(output_dir) if (output_dir / MARKER).exists() else None
-    existing = folder.groups() if folder else []
+    batch = gather(as_they_ran(experiments, composer, folder, {}), composer, folder)
+    has_launcher = sweep.has_launcher and _suits_a_launcher(batch.experiments[0], batch.jobs)
+    return replace(batch, has_launcher=has_launcher, words=words, multirun=multirun)
 
-    memo: dict[object, Any] = {}
+
+def gather(opened: Iterable[tuple[Experiment, Job]], composer: Composer, folder: RunFolder | None) -> Batch:
+    existing = folder.groups() if folder else []
     made: dict[str, tuple[Experiment, Job, Group]] = {}
-    for experiment, job in as_they_ran(experiments, composer, folder, memo):
+    for experiment, job in opened:
         group = experiment.group(job, check(composer.defaults_for(experiment.composed)))
         _check_twins(made.setdefault(job.id, (experiment, job, group))[2], group)
     experiments, jobs, groups = map(list, zip(*made.values(), strict=True))
     groups = labelled(groups, [each.place.label for each in experiments], existing)
     check_study(experiments[0].study, groups, folder)
     _warn_of_edits(groups, existing)
+    _warn_of_imports(groups, existing)
     used = ((each, stage.role) for each, job, _ in made.values() for stage in job.task.spec.stages)
     for notice in dict.fromkeys(notice for each, role in used for notice in each.named[role].notices):
         emit(notice)
     for note in dict.fromkeys(note for group in groups for note in group.notes):
         tell(f"Note: {note}")
-    has_launcher = sweep.has_launcher and _suits_a_launcher(experiments[0], jobs)
-    return Batch(experiments, jobs, place(groups, existing), folder, composer, has_launcher, words, multirun)
+    return Batch(experiments, jobs, place(groups, existing), folder, composer, False)
 
 
 def _suits_a_launcher(experiment: Experiment, jobs: Sequence[Job]) -> bool:
@@ -81,7 +85,7 @@ def _suits_a_launcher(experiment: Experiment, jobs: Sequence[Job]) -> bool:
     return not experiment.study.stop_early
 
 
-def _check_one_run(experiments: list[Experiment]) -> None:
+def check_one_run(experiments: list[Experiment]) -> None:
     shared: dict[str, set[object]] = {
         "output_dir": {each.place.output_dir for each in experiments},
         "study": {each.study for each in experiments},
@@ -110,26 +114,29 @@ def _check_twins(first: Group, other: Group) -> None:
 def _warn_of_edits(groups: list[Group], existing: list[Group]) -> None:
     """A new group with an old one's settings means that a prompt or the data was edited."""
     known = {group.id for group in existing}
-    by_label = {group.label: group for group in existing if not group.imported}
+    by_label = {group.label: group for group in existing if group.has_recipe}
     for group in groups:
         if group.id not in known and (old := by_label.get(group.label)):
-            parts = {
-                key.rpartition(".")[2]
-                for key in {**group.parts, **old.parts}
-                if group.parts.get(key) != old.parts.get(key)
-            }
-            edit = (
-                "The prompt was edited"
-                if parts == {"prompt"}
-                else f"These changed: {', '.join(sorted(parts))},"
-            )
-            why = (
-                view_of(group.task).why_other_data(old.facts, group.facts) if group.data != old.data else None
-            )
-            warn(
-                f"{edit} since '{old.label}' ran. {why + ' ' if why else ''}"
-                "This makes a new group beside it, with calls of its own."
-            )
+            warn(f"{what_changed(old, group)} This makes a new group beside it, with calls of its own.")
+
+
+def what_changed(old: Group, new: Group) -> str:
+    parts = {
+        key.rpartition(".")[2] for key in new.parts | old.parts if new.parts.get(key) != old.parts.get(key)
+    }
+    edit = "The prompt was edited" if parts == {"prompt"} else f"These changed: {', '.join(sorted(parts))},"
+    why = view_of(new.task).why_other_data(old.facts, new.facts) if new.data != old.data else None
+    return f"{edit} since '{old.label}' ran.{f' {why}' if why else ''}"
+
+
+def _warn_of_imports(groups: list[Group], existing: list[Group]) -> None:
+    known = {group.id for group in existing}
+    paid = {group.head for group in groups if group.roles and group.id not in known}
+    if old := [f"'{group.label}'" for group in existing if not group.has_recipe and group.head in paid]:
+        warn(
+            f"The replies of {', '.join(old)} were imported without their prompts or their text, so none "
+            "can be reused. This command makes groups of its own, and pays for every sample of them."
+        )
 
 
 def labelled(groups: Sequence[Group], labels: Sequence[str | None], existing: Sequence[Group]) -> list[Group]:

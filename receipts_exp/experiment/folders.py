@@ -14,9 +14,10 @@ from receipts_exp.errors import InputError, Interrupted, ReceiptsError
 from receipts_exp.events import tell, warn
 from receipts_exp.experiment.mirroring import mirror_change
 from receipts_exp.experiment.planning import MonthSoFar, month_of
-from receipts_exp.experiment.running import STATES, conclude, write_reports
+from receipts_exp.experiment.running import STATES, conclude
 from receipts_exp.experiment.settings import validated
-from receipts_exp.page import Block, Table, Text
+from receipts_exp.page import Block, Bullets, Table, Text
+from receipts_exp.reports.answers import answers
 from receipts_exp.reports.formats import NONE, counted, dollars
 from receipts_exp.runner.job import MonthlyCap
 from receipts_exp.runner.ledger import Ledger
@@ -42,6 +43,8 @@ class Listed:
     imported: bool = False
     error: str | None = None
     """Why the folder cannot be read. Its figures are then None."""
+    model: str | None = None
+    answer: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,8 +71,10 @@ class Listing:
             total += " Calls that a copied folder shares with its original count once."
         return [
             Table(
-                ["run", "state", "updated, UTC", "groups", "completed", "spend"], list(map(_row, self.runs))
+                ["run", "model", "state", "updated, UTC", "groups", "completed", "spend"],
+                list(map(_row, self.runs)),
             ),
+            Bullets([f"{run.name}: {run.answer}" for run in self.runs if run.answer]),
             Text(total),
             Text(self.month.in_words()),
             *(Text(f"{r.name} is not in the total. {r.error}", "warning") for r in self.runs if r.error),
@@ -89,8 +94,8 @@ def list_folder(runs_dir: Path, monthly_cap: str | None = None) -> Listing:
         except ReceiptsError as error:
             runs.append(Listed(name, str(path), "unreadable", error=str(error)))
             continue
-        costs = imported if runs[-1].imported else own
-        costs |= {(run.folder.uid, id): call.usd for id, call in run.journal.calls.items()}
+        for id, call in run.journal.calls.items():
+            (imported if call.reserve.is_imported else own)[run.folder.uid, id] = call.usd
     return Listing(
         runs_dir, runs, math.fsum((imported | own).values()), math.fsum(imported.values()), month_of(limits)
     )
@@ -105,6 +110,7 @@ def _listed(name: str, run: Run) -> Listed:
         state = "finished"
     elif state in ("running", "finished", "None"):  # a command that is killed writes no last status
         state = "killed" if state == "running" else "unfinished"
+    is_noted = "answer" in status and state != "running"
     return Listed(
         name=name,
         path=str(run.folder.path),
@@ -115,7 +121,13 @@ def _listed(name: str, run: Run) -> Listed:
         completed=sum(data.count("completed") for data in run.groups),
         samples=sum(len(data.rows) for data in run.groups),
         spend_usd=run.spend_usd,
-        imported=bool(every) and all(data.group.imported for data in every),
+        imported=bool(every)
+        and all(data.group.imported for data in every)
+        and all(call.reserve.is_imported for call in run.journal.calls.values()),
+        model=", ".join(dict.fromkeys(str(x) for data in run.groups if (x := data.group.traits.get("model"))))
+        or None,
+        # The last command noted its answer, which spares a folder of many runs their tests.
+        answer=str(status["answer"]) if is_noted else " ".join(answers(build_report(run))),
     )
 
 
@@ -138,9 +150,10 @@ def _last_status(folder: RunFolder) -> dict[str, Any]:
 
 def _row(run: Listed) -> list[str]:
     if run.spend_usd is None:
-        return [run.name, run.state, *[NONE] * 4]
+        return [run.name, NONE, run.state, *[NONE] * 4]
     return [
         run.name,
+        run.model or NONE,
         "imported" if run.imported else run.state,
         run.updated[:16].replace("T", " ") if run.updated else NONE,
         f"{run.groups}{f' (+{run.dropped} dropped)' if run.dropped else ''}",
@@ -155,8 +168,7 @@ def drop_group(run: str, name: str, runs_dir: Path | None = None) -> None:
     is_dropped = any(name in (data.group.label, data.group.id) for data in opened.dropped)
     group = build_report(replace(opened, groups=opened.dropped) if is_dropped else opened).find(name).group
     opened.folder.drop(group.id)
-    report = build_report(read_run(opened.folder))
-    write_reports(report)
+    report = conclude(opened.folder, _last_exit_code(opened.folder))
     tell(
         f"'{group.label}' is hidden. The run's spend is still {dollars(report.spend_usd)}. "
         f"{'Importing' if group.imported else 'Running'} it again brings it back for free."

@@ -18,11 +18,11 @@ from receipts_exp.errors import InputError, ReceiptsError
 from receipts_exp.events import Event, listening, tell, warn
 from receipts_exp.experiment.running import RunEnded, RunStarted
 from receipts_exp.experiment.settings import OutputSettings
-from receipts_exp.page import Text
+from receipts_exp.page import Text, own_view
 from receipts_exp.reports.pages import report_page
 from receipts_exp.secrets import MASK, scrub
 from receipts_exp.store.folder import RunFolder, find_run, list_runs
-from receipts_exp.store.run import read_run
+from receipts_exp.store.run import Run, read_run
 from receipts_exp.tracking.guard import MirrorProcess, Order, Request, mirror_safely
 from receipts_exp.tracking.server import database_file, tracking_uri
 
@@ -80,7 +80,7 @@ def sync_runs(run: str | None, runs_dir: Path | None, uri: str | None, *, every_
         raise InputError(f"There is no run in {home}. Name a run's folder, or give --runs-dir.")
     with MirrorProcess() as process:
         for folder in folders:
-            read_run(folder)  # a damaged folder is no fault of MLflow's
+            _load_views(read_run(folder))  # a damaged folder is no fault of MLflow's
             order = _order_for(folder, runs_dir, uri)
             _sync(process, replace(order, traces=None) if every_trace else order)
             tell(f"{folder.path} is up to date in {scrub(order.uri)}.")
@@ -91,13 +91,20 @@ def gather_runs(runs_dir: Path, uri: str) -> list[str]:
     folders = []
     for path in list_runs(runs_dir):
         try:
-            folders.append(read_run(RunFolder(path)).folder)
+            folders.append(_load_views(read_run(RunFolder(path))).folder)
         except ReceiptsError as error:
             warn(f"{path} is not brought up to date. {error}")
     if not folders and (database := database_file(uri)) and not database.exists():
         raise InputError(f"There is no run in {runs_dir}. Make one, or give --runs-dir.")
     with MirrorProcess() as process:
         return [_sync(process, _order_for(folder, runs_dir, uri)) for folder in _originals_first(folders)]
+
+
+def _load_views(run: Run) -> Run:
+    """MLflow's process imports only the views that this one has loaded, and warns of any other."""
+    for data in run.groups:
+        own_view(data.group.task.view or "")
+    return run
 
 
 def _sync(process: MirrorProcess, order: Order) -> str:
@@ -118,13 +125,21 @@ def _originals_first(folders: list[RunFolder]) -> list[RunFolder]:
 
 
 def _order_for(folder: RunFolder, runs_dir: Path | None, uri: str | None) -> Order:
-    """With the address and the number of traces that the run last had, unless another address is given."""
-    config = _last_config(folder)
-    tracking = config.get("tracking", {})
-    stored = None if MASK in str(tracking.get("uri")) else tracking.get("uri")
-    given = uri or os.environ.get("MLFLOW_TRACKING_URI") or stored
+    """With the number of traces that the run last had. The address is never the folder's to choose."""
+    config, given = _last_config(folder), uri or os.environ.get("MLFLOW_TRACKING_URI")
+    if not given:
+        warn_of_stored_address(config, "--tracking-uri ")
     address = tracking_uri(given, runs_dir or runs_dir_of(folder, config))
-    return Order(str(folder.path), address, tracking.get("traces", _usual_traces()))
+    return Order(str(folder.path), address, config.get("tracking", {}).get("traces", _usual_traces()))
+
+
+def warn_of_stored_address(config: dict[str, Any], key: str) -> None:
+    if stored := config.get("tracking", {}).get("uri"):
+        stored = MASK if "${" in str(stored) else scrub(str(stored))
+        warn(
+            "The run was tracked elsewhere, but a folder cannot choose where its text is sent, so MLflow's "
+            f"database beside the runs is used. If you trust the address, add {key}{shlex.quote(stored)}"
+        )
 
 
 def _last_config(folder: RunFolder) -> dict[str, Any]:
@@ -138,11 +153,11 @@ def _usual_traces() -> int:
 
 
 def runs_dir_of(folder: RunFolder, config: dict[str, object]) -> Path:
-    """Where the run's name leads from. One with an `output_dir` of its own keeps the `runs_dir` it had."""
+    """Where the run's name leads from. One with an `output_dir` of its own belongs to `runs`."""
     runs_dir, output_dir = (Path(str(config.get(key))) for key in ("runs_dir", "output_dir"))
     path, name = folder.path.resolve(), Path(folder.name).parts
     if "runs_dir" in config and not output_dir.is_relative_to(runs_dir):
-        return runs_dir
+        return Path("runs")
     return path.parents[len(name) - 1] if path.parts[-len(name) :] == name else path.parent
 
 

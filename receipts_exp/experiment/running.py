@@ -36,6 +36,7 @@ from receipts_exp.experiment.study import (
     stopped_groups,
 )
 from receipts_exp.page import Text
+from receipts_exp.reports.answers import answers
 from receipts_exp.reports.formats import counted, dollars
 from receipts_exp.reports.pages import report_page, rollup_pages
 from receipts_exp.reports.render import to_markdown
@@ -56,7 +57,7 @@ _LOOKED_AT = 50
 """Unfinished samples of a group from which a stop forecasts the rest."""
 _OF_THIS_MACHINE = {"name", "runs_dir", "output_dir", "data_dir", "tracking", "hydra", "show_samples", "cap"}
 """Top-level keys that a reader would set in their own way. The cap is recorded apart."""
-_PRIVATE = ("path", "_dir", "_file", "headers")
+_PRIVATE = ("path", "_dir", "_file", "headers", "names", "skip")
 LARGE_SHARE = 0.2
 """Of the spend. From here on, estimates are worth reconciling."""
 STATES = {0: "finished", 2: "error", 3: "stopped by the cap", 4: "endpoint error", 130: "interrupted"}
@@ -111,7 +112,7 @@ def pay(
     if isinstance(error, MonthlyCapReached):
         error = MonthlyCapReached(
             f"Stopped by monthly_cap: {error}. {month_of(jobs[0].policy, folder).in_words()} "
-            "Raise monthly_cap, or run the same command next month."
+            "Raise monthly_cap, or go on next month."
         )
     elif isinstance(error, CapReached):
         error = _explain_cap(jobs, report)
@@ -142,7 +143,9 @@ def run_batch(batch: Batch, attend: Attend) -> Outcome:
         f"Running {counted(len(batch.jobs), 'group')} in {folder.path}, under a cap of {dollars(batch.cap)}."
     )
     arguments = ["-m"] * batch.multirun + list(published_arguments(batch.composer, batch.words))
-    sitting = replace(sitting_of(folder, batch.jobs, arguments), has_launcher=batch.has_launcher)
+    sitting = replace(
+        sitting_of(folder, batch.jobs, arguments), has_launcher=batch.has_launcher, command=batch.command
+    )
     outcome = pay(folder, batch.jobs, sitting, attend, work)
     if study.stop_early and not outcome.error:
         tell(_how_it_ended(batch, outcome.report))
@@ -303,12 +306,17 @@ def publishable(word: str, personal: Collection[str], paths: Collection[str] = (
     """A KEY=VALUE word with no path, header, credential, email address or phone number in it."""
     key, equals, value = decoded(word).partition("=")
     is_mapping = value.lstrip().startswith("{")  # which may hold any of these under a key of its own
-    keys = [*key_of(key).split("."), *(re.findall(r"(\w+)\s*:", value) if is_mapping else ())]
-    if equals and (key_of(key) in paths or any(each.endswith(_PRIVATE) for each in keys)):
-        return f"{key}={MASK}"
+    inner = re.findall(r"(\w+)\s*:", value) if is_mapping else ()
+    if equals and (is_private(key_of(key), paths) or any(is_private(each) for each in inner)):
+        return f"{re.sub(r'(?<=[.]names)[.].*', '', key)}={MASK}"
     value = scrub(value)
     is_number = key_of(key) not in personal and not value.strip("0123456789.,-e")  # a seed is no phone number
     return key + equals + (value if is_number or key.endswith(("url", "uri")) else redact(value))
+
+
+def is_private(key: str, paths: Collection[str] = ()) -> bool:
+    """Whether the key's value is kept out of every export."""
+    return key in paths or any(part.endswith(_PRIVATE) for part in key.split("."))
 
 
 def _reconcile_advice(run: Run) -> str:
@@ -347,7 +355,8 @@ def conclude(folder: RunFolder, exit_code: int) -> Report:
     groups = [
         {"id": each.group.id, "label": each.group.label, **each.data.counts()} for each in report.groups
     ]
-    write_status(folder, STATES[exit_code], exit_code=exit_code, spend_usd=report.spend_usd, groups=groups)
+    figures = {"spend_usd": report.spend_usd, "answer": " ".join(answers(report)), "groups": groups}
+    write_status(folder, STATES[exit_code], exit_code=exit_code, **figures)
     write_reports(report)
     return report
 

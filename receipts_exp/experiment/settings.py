@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib import metadata
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any, TypeVar
 
-from platformdirs import user_cache_path
 from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveFloat, ValidationError
 
 from receipts_exp.config.composer import Composed
@@ -23,7 +23,7 @@ from receipts_exp.llm.settings import ModelSettings
 from receipts_exp.reports.formats import short_setting
 from receipts_exp.runner.job import Job, Policy
 from receipts_exp.secrets import mask_fields, scrub
-from receipts_exp.settings import Settings, build, explain
+from receipts_exp.settings import Settings, build, data_folder, explain
 from receipts_exp.store.records import Group
 from receipts_exp.task import Setup, TaskSettings
 from receipts_exp.version import __version__
@@ -111,13 +111,14 @@ class Experiment:
 
     def setup(self, memo: dict[object, Any]) -> Setup:
         """`memo` is shared by a command's jobs, so that they load their data once."""
-        data_dir = self.place.data_dir if self.composed.values["data_dir"] else None
-        data_dir = data_dir or user_cache_path("receipts-exp")
+        data_dir = data_folder(self.composed.values["data_dir"])
         model = next(iter(self.models.values()))
         return Setup(data_dir, model.context, model.budget, memo.setdefault(data_dir, {}))
 
     def job(self, memo: dict[object, Any]) -> Job:
         task = self.task.open(self.setup(memo))
+        with contextlib.suppress(ImportError, AttributeError, ValueError):  # a report says so
+            resolve_name(task.info.view or "")  # the task may choose code to load, and its folder may not
         for stage in (each for each in task.spec.stages if each.offers_tools):
             self.models[stage.role].check_tools(stage.role)
         return Job(task, self.models, self.policy)

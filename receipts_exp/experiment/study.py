@@ -214,7 +214,7 @@ def ended_by_older_test(folder: RunFolder, jobs: Sequence[Job]) -> bool:
 
     Its test settled sooner than is sound, but the same command on its folder must still pay for nothing.
     """
-    sittings = [each for each in read_sittings(folder) if each.command == "run"]
+    sittings = [each for each in read_sittings(folder) if each.command in ("run", "resume")]
     last = max((place for place, each in enumerate(sittings) if each.version is None), default=None)
     if last is None or sittings[last].status != "finished" or not folder.study.sequential:
         return False

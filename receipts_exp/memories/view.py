@@ -17,7 +17,15 @@ _COLUMNS = {
 }
 
 
+_DEFINITIONS = {
+    "score": "The grade of an answer, from 0 (wrong) to 1 (right).",
+    "evidence_recall": "The share of a question's evidence that the memory showed to the model.",
+}
+
+
 class MemoryView(View):
+    definitions = _DEFINITIONS
+
     def essence(self, result: Result) -> object:
         return result.metrics, {
             k: v for k, v in result.detail.items() if k not in (*TIMINGS, "code", "controls")

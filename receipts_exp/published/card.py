@@ -22,8 +22,20 @@ from receipts_exp.published.traces import IMPORTED, SETTINGS_FILE, Exported
 from receipts_exp.reports import formats
 from receipts_exp.reports.answers import comparison_answer
 from receipts_exp.reports.findings import by_pair
-from receipts_exp.reports.formats import NONE, amount, counted, dollars, number, setting, short_names, span
-from receipts_exp.reports.pages import report_page
+from receipts_exp.reports.formats import (
+    NONE,
+    amount,
+    capitalised,
+    counted,
+    dollars,
+    lowered,
+    number,
+    setting,
+    short_names,
+    span,
+)
+from receipts_exp.reports.origin import commands_of
+from receipts_exp.reports.pages import report_page, unchanged
 from receipts_exp.reports.render import to_markdown
 from receipts_exp.reports.tables import metrics_of, without_repeats
 from receipts_exp.reports.warnings import about_comparison
@@ -34,7 +46,6 @@ from receipts_exp.store.folder import Sitting, read_sittings
 from receipts_exp.store.records import Call, Row, Settle
 from receipts_exp.store.run import Run
 from receipts_exp.task import Metric
-from receipts_exp.tasks.poems.metrics import DEFINITIONS
 from receipts_exp.version import __version__
 
 _SIZES = ((10**3, "n<1K"), (10**4, "1K<n<10K"), (10**5, "10K<n<100K"), (10**6, "100K<n<1M"))
@@ -48,6 +59,13 @@ _OF_A_CALL: dict[str, tuple[Callable[[Settle], float | None], str]] = {
 MOST_LISTED = 30
 _SIZE = re.compile(r"(\d+) Lines")  # in our message and in the published one
 _UNKNOWN = "not recorded"
+_TASKS = {
+    "poems": "Receipts eval",
+    "beam": "BEAM",
+    "locomo": "LoCoMo",
+    "qa": "Questions about documents",
+    "needles": "Context length",
+}
 _UNTESTED = ("", "", "")
 _NAMES = {"gallery": "The letters of Robert Browning and Elizabeth Barrett", "sample": "The sample chat"}
 
@@ -56,43 +74,51 @@ def card_text(
     report: Report,
     homes: Mapping[Summary, str],
     exported: Mapping[Summary, Exported],
-    against: Report | None,
+    against: Sequence[Report],
     *,
     no_text: bool,
 ) -> str:
     """`homes` gives each group's subfolder, which is empty or ends in a slash."""
-    run, groups = report.run, report.groups
+    run, groups, poems = report.run, report.groups, list(homes)
     (_, *answer), parts = sections(report_page(report, "tables"))
     own = {part[0]: part for part in parts}
     differences, small_print = (own.pop(Heading(title), []) for title in ("Differences", _SMALL_PRINT))
+    del own[Heading("How it was made")]
     page: list[Block] = [
         Heading(_title(report), 1),
-        *_introduction(groups),
+        *_introduction(poems, groups),
         *answer,
         *(block for part in own.values() for block in part),
-        *completed_calls_section(groups),
-        *failures_section(groups),
+        *completed_calls_section(poems),
+        *failures_section(poems),
         *sittings_section(run),
-        *(against_section(report, against) if against else ()),
+        *(block for other in against for block in against_section(report, other)),
         *differences,
         *metrics_section(groups),
-        *conversation_section(groups),
-        *reproducing_section(run, exported),
+        *(conversation_section(poems) if poems else ()),
+        *reproducing_section(run, groups, exported),
         *_files(homes, no_text),
         Heading(_SMALL_PRINT),
         Bullets(
-            [*_limits(groups), *(item for b in small_print if isinstance(b, Bullets) for item in b.items)]
+            [
+                *(_limits(poems) if poems else ()),
+                *(item for b in small_print if isinstance(b, Bullets) for item in b.items),
+            ]
         ),
-        *([] if any(CREDIT in each.group.credit for each in groups) else [Text(CREDIT)]),
+        *([] if not poems or any(CREDIT in each.group.credit for each in groups) else [Text(CREDIT)]),
     ]
     return f"---\n{_front_matter(report, homes)}---\n\n{to_markdown(page)}"
 
 
 def _title(report: Report) -> str:
-    return f"Receipts eval: {printable_line(report.run.name)}"
+    tasks = " and ".join(dict.fromkeys(_TASKS.get(x.task.name, x.task.name) for x in report.groups))
+    return f"{printable_line(tasks)}: {printable_line(report.run.name)}"
 
 
-def _introduction(groups: Sequence[Summary]) -> Iterator[Block]:
+def _introduction(poems: Sequence[Summary], groups: Sequence[Summary]) -> Iterator[Block]:
+    if not poems:
+        yield Text(f"A run of receipts-exp. A group is the {groups[0].task.noun}s of one set of settings.")
+        return
     yield Text(
         "Each Poem here is made of things that two people wrote to each other. A picker, which is a language "
         "model or a baseline, was shown their Conversation as numbered Snippets, and named some as the "
@@ -122,17 +148,22 @@ def _limits(groups: Sequence[Summary]) -> Iterator[str]:
 
 def _files(homes: Mapping[Summary, str], no_text: bool) -> Iterator[Block]:
     yield Heading("Files")
+    of_poems = [
+        "poems.jsonl: a row for each Poem, with its Lines.",
+        f"traces/, {SETTINGS_FILE}: each Poem's attempts and last answer, in the published format.",
+        *(f"{home} has these files for {each.group.label}." for each, home in homes.items() if home),
+    ]
     yield Bullets(
         [
-            "poems.jsonl: a row for each Poem, with its Lines.",
+            "samples.jsonl: a row for each sample, with its metrics, grades and cost.",
             "metrics.csv, metrics.json: the means of each group.",
-            "traces/: each Poem's attempts and last answer. receipts import scores these anew.",
-            f"{SETTINGS_FILE}: each group's settings.",
-            *(f"{home} has these files for {each.group.label}." for each, home in homes.items() if home),
+            "recipe.json: the prompts, rubrics, settings and versions, and a hash of the data.",
+            "run/: every call, grade and rating. `receipts import` reads it.",
+            *(of_poems if homes else ()),
         ]
     )
     if no_text:
-        yield Text("Snippets and Notes are left out of these files.")
+        yield Text(f"{'Snippets and Notes are' if homes else 'All text is'} left out of these files.")
 
 
 def _front_matter(report: Report, homes: Mapping[Summary, str]) -> str:
@@ -148,6 +179,9 @@ def _front_matter(report: Report, homes: Mapping[Summary, str]) -> str:
         }
         for place, home in enumerate(sorted(dict.fromkeys(homes.values()), key=bool))
     ]
+    if len(homes) < len(report.groups):
+        files = [{"split": "train", "path": "samples.jsonl"}]
+        configs.append({"config_name": "samples" if homes else "default", "data_files": files})
     fields = {
         **({"language": ["en"]} if in_english else {}),
         "task_categories": ["text-generation"],
@@ -168,10 +202,14 @@ def metrics_section(groups: Sequence[Summary]) -> Iterator[Block]:
     yield Heading("Each metric's spread and meaning")
     if rows := [row for row in rows if set(row[1:]) != {NONE}]:
         yield Table(("metric", *names.values()), rows)
-        yield Text("Over completed Poems: the mean ± the standard deviation (lowest to highest).", "aside")
+        yield Text(
+            f"Over completed {groups[0].task.noun}s: the mean ± the standard deviation (lowest to highest).",
+            "aside",
+        )
     own = "Added by this run's author, and not built in."
     metrics += CALL_METRICS if any(each.data.calls for each in groups) else ()
-    yield Bullets([f"{m.title} ({m.name}): {DEFINITIONS.get(m.name, own)}" for m in metrics])
+    known = {name: text for each in groups for name, text in each.definitions.items()}
+    yield Bullets([f"{m.title} ({m.name}): {known.get(m.name, own)}" for m in metrics])
 
 
 def _spread(summary: Summary, metric: Metric) -> str:
@@ -391,10 +429,10 @@ def _pair(a: Summary, b: Summary, found: Sequence[Difference]) -> Iterator[Block
     changes = (
         f"{key} is {setting(x)} against {setting(y)}" for key, (x, y) in changed_settings(a, b).items()
     )
-    yield Text(f"Settings that differ: {'; '.join(changes) or 'none'}.")
+    yield Text(f"Settings that differ: {'; '.join(changes) or lowered(unchanged(a, b))}.")
     rows = [
         [
-            "Poems completed",
+            f"{capitalised(a.task.noun)}s completed",
             *(f"{x.data.count('completed'):,} of {x.attempted:,}" for x in (a, b)),
             *_UNTESTED,
         ],
@@ -465,17 +503,20 @@ def _shown(summary: Summary, name: str) -> str:
     return f"{name} {who} {text}."
 
 
-def reproducing_section(run: Run, groups: Mapping[Summary, Exported]) -> Iterator[Block]:
+def reproducing_section(
+    run: Run, every: Sequence[Summary], groups: Mapping[Summary, Exported]
+) -> Iterator[Block]:
     sittings = read_sittings(run.folder)
-    typed, rest = _typed_commands(sittings, list(groups))
+    typed, rest = commands_of(sittings, every, run.name)
+    rest = [each for each in rest if each in groups]
     built = _built_commands({each: _words(run, each, groups[each]) for each in rest})
     cap = [f"cap={max(each.cap for each in sittings):.10g}"] if sittings and run.journal.calls else []
-    commands = [_command([*arguments, *cap]) for arguments in typed] + list(map(_command, built))
+    commands = [shlex.join([*words, *cap]) for words in typed] + list(map(_command, built))
     yield Heading("To reproduce it")
-    yield Text("\n".join(commands), "verbatim")
+    yield from [Text("\n".join(commands), "verbatim")] if commands else ()
     remarks = [
         *dict.fromkeys(filter(None, map(_prices, groups.values()))),
-        *_versions(run, list(groups)),
+        *_versions(run, every),
         f"This card was written by receipts-exp {__version__}.",
         *([f"Put your own value where {MASK} stands."] if any(MASK in each for each in commands) else []),
     ]
@@ -485,22 +526,15 @@ def reproducing_section(run: Run, groups: Mapping[Summary, Exported]) -> Iterato
             "from the settings that are known. Any other setting takes its default."
         )
     if run.journal.calls:
-        remarks.append("A model's replies vary, so a new run repeats the design, not the very Poems.")
+        remarks.append(
+            f"A model's replies vary, so a new run repeats the design, not the very {every[0].task.noun}s."
+        )
+    if any(each.group.has_recipe for each in every):
+        remarks.append(
+            "To add to this run and pay only for what is new, type `receipts import FOLDER --name NAME`, and "
+            "then `receipts resume NAME`. Neither needs the author's config files."
+        )
     yield Text(" ".join(remarks))
-
-
-def _typed_commands(
-    sittings: Sequence[Sitting], groups: Sequence[Summary]
-) -> tuple[list[tuple[str, ...]], list[Summary]]:
-    """For each group, the latest of the sittings that asked for most of it; and the groups with none."""
-    chosen, rest = set(), []
-    for each in groups:
-        asked = [(s.samples[each.group.id], i) for i, s in enumerate(sittings) if each.group.id in s.samples]
-        if asked:
-            chosen.add(max(asked)[1])
-        else:
-            rest.append(each)
-    return list(dict.fromkeys(sittings[index].arguments for index in sorted(chosen))), rest
 
 
 def _words(run: Run, summary: Summary, exported: Exported) -> list[str]:
@@ -541,7 +575,7 @@ def _versions(run: Run, groups: Sequence[Summary]) -> list[str]:
     for each in groups:
         config = run.folder.config(each.group)
         if version := config.get("package_version"):
-            how = "Imported from traces and scored" if each.group.imported else "Run"
+            how = "Imported from traces and scored" if each.group.is_from_traces else "Run"
             commit = f", commit {config['git_commit']}" if config.get("git_commit") else ""
             found.append(f"{how} with receipts-exp {version}{commit}.")
     return list(dict.fromkeys(found))

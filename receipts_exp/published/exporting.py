@@ -1,317 +1,117 @@
-"""Write a run of Poems in the published layout, with a card. An edited card is never replaced."""
+"""Write a run out with its card and its recipe. An edited card is never replaced."""
 
-import csv
-import datetime as dt
 import hashlib
-import io
 import json
-import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
-from statistics import fmean
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from pydantic.alias_generators import to_camel
-
 from receipts_exp.analysis.report import build_report
-from receipts_exp.analysis.summary import Summary
+from receipts_exp.analysis.samples import sample_records
 from receipts_exp.errors import InputError
 from receipts_exp.events import warn
-from receipts_exp.published.card import card_text, poem_calls
+from receipts_exp.fingerprint import fingerprint
+from receipts_exp.published.card import card_text
+from receipts_exp.published.copying import copy_run, new_folder
+from receipts_exp.published.poem_files import SHIPPED, homes_of, json_text, layout, outgoing_of
 from receipts_exp.published.traces import (
-    SETTINGS,
     SETTINGS_FILE,
-    Attempt,
-    Error,
-    Exported,
-    ExportedFolder,
-    Trace,
-    TraceLine,
-    TracePoem,
-    Usage,
 )
-from receipts_exp.safe_text import spreadsheet_safe
+from receipts_exp.reports.as_json import report_json
+from receipts_exp.reports.frames import tidy_csv
 from receipts_exp.store.files import replace_file, writing
-from receipts_exp.store.records import Call, Row
 from receipts_exp.store.run import Run
-from receipts_exp.task import Result
-from receipts_exp.tasks.poems.task import without_text
+from receipts_exp.version import __version__
 
-FOUR = ("verification_rate", "timeline_coverage", "sender_balance", "note_callbacks")
-_SHIPPED = ("gallery", "sample")
-_REASONS = {"refusal": "invalid-response", "killed": "network", "in-flight": "network", "oversize": "network"}
-"""The published format's nearest word for outcomes that it lacks."""
+RUN, RECIPE = "run", "recipe.json"
 CARD = "README.md"
 _MANIFEST = ".exported-files"
 """A path on each line. A card's is followed by a tab and the digest of the card as it was written."""
 
 
-@dataclass(frozen=True)
-class Made:
-    """A Poem and the calls that went into it."""
-
-    index: int
-    result: Result
-    attempts: list[Attempt]
-    started: float | None
-    seconds: float
-    answer: str | None
-    """The last raw reply, if it may be shown."""
-
-
-@dataclass(frozen=True)
-class Outgoing:
-    condition: str
-    facts: Mapping[str, Any]
-    exported: Exported
-    poems: Sequence[Made]
-    held_back: Collection[str] = ()
-    """Finished Poems that enter no mean, because a stop left earlier ones half done."""
-
-
-def layout(groups: Sequence[Outgoing]) -> Iterator[tuple[str, str]]:
-    """Each file's path and text, for groups of different conditions."""
-    rows = []
-    for group in groups:
-        for made in group.poems:
-            trace = _trace(group, made)
-            fields = trace.model_dump(mode="json", by_alias=True, exclude_none=True)
-            fields["answer"] = trace.answer
-            for line in fields.get("poem", {}).get("lines", ()):
-                line.setdefault("note", None)
-            yield f"traces/{group.condition}-{made.index:02d}.json", _json(fields)
-            rows.append(json.dumps(_row(trace, made.result)) + "\n")
-    yield "poems.jsonl", "".join(rows)
-    figures = [_figures(group) for group in groups]
-    yield "metrics.json", _json({"groups": figures})
-    yield "metrics.csv", _csv(figures)
-    yield SETTINGS_FILE, _json(ExportedFolder(groups={g.condition: g.exported for g in groups}).model_dump())
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
-
-
-def _trace(group: Outgoing, made: Made) -> Trace:
-    result, facts, answer, poem = made.result, group.facts, made.answer, None
-    if result.status == "completed":
-        poem = TracePoem(verified=result.detail["verified"], lines=list(map(_line, result.detail["lines"])))
-        if answer is None and made.attempts:  # an answer that scores the same, made from the figures
-            picks = [{"id": x.snippet_id, "note": x.note or "", "callbacks": x.callbacks} for x in poem.lines]
-            picks += [
-                {"id": unknown, "note": "", "callbacks": []} for unknown in result.detail["unknown_ids"]
-            ]
-            answer = json.dumps({"lines": picks})
-    return Trace(
-        condition=group.condition,
-        index=made.index,
-        occasion=result.facets.get("occasion") or facts["occasions"][made.index % len(facts["occasions"])],
-        giver=facts["giver"],
-        recipient=facts["recipient"],
-        started_at=dt.datetime.fromtimestamp(round(made.started, 3), dt.UTC) if made.started else None,
-        messages_read=facts["messages_read"],
-        snippets_read=facts["snippets_read"],
-        seconds=made.seconds,
-        cost_usd=sum(attempt.cost_usd for attempt in made.attempts),
-        status="ok" if poem else "failed" if result.status == "failed" else "pending",
-        attempts=made.attempts,
-        answer=answer,
-        poem=poem,
-        error=Error(reason=result.reason or "", message=result.message or "")
-        if result.status == "failed"
-        else None,
-    )
-
-
-def _line(line: Mapping[str, Any]) -> TraceLine:
-    date = dt.date.fromisoformat(line["date"])
-    label = f"{'c. ' if line['approximate'] else ''}{date.day} {date:%B} {date.year}"
-    callbacks = [callback["snippet_id"] for callback in line["callbacks"]]
-    return TraceLine.model_validate({**line, "date_label": label, "callbacks": callbacks})
-
-
-def _row(trace: Trace, result: Result) -> dict[str, Any]:
-    lines = trace.poem.lines if trace.poem else []
-    used = [attempt.usage for attempt in trace.attempts if attempt.usage]
-    kinds = "prompt_tokens", "completion_tokens", "reasoning_tokens"
-    return {
-        **trace.model_dump(include={"condition", "index", "occasion", "giver", "recipient", "status"}),
-        "error": trace.error and trace.error.reason,
-        "verified": bool(trace.poem and trace.poem.verified),
-        "n_lines": len(lines),
-        "messages_read": trace.messages_read,
-        "snippets_read": trace.snippets_read,
-        "beam_calls": len(trace.attempts),
-        "seconds": trace.seconds,
-        "cost_usd": trace.cost_usd,
-        **{kind: sum(getattr(usage, kind) or 0 for usage in used) for kind in kinds},
-        "finish_reason": trace.attempts[-1].finish_reason if trace.attempts else None,
-        **{name: result.metrics.get(name) for name in FOUR[1:]},
-        "lines": [
-            line.model_dump(exclude={"approximate", "date_label", *([] if line.invented else ["invented"])})
-            for line in lines
-        ],
-    }
-
-
-def _figures(group: Outgoing) -> dict[str, Any]:
-    finished = [made for made in group.poems if made.result.status != "pending"]
-    scored = [made.result for made in finished if str(made.index) not in group.held_back]
-    completed = [result for result in scored if result.status == "completed"]
-
-    def mean(results: Sequence[Result], name: str) -> float | None:
-        return fmean(result.metrics[name] or 0 for result in results) if results else None
-
-    return {
-        "condition": group.condition,
-        "attempted": len(scored),
-        "completed": len(completed),
-        "failed": len(scored) - len(completed),
-        **{to_camel(name): mean(scored, name) for name in FOUR},
-        "completedOnly": {to_camel(name): mean(completed, name) for name in FOUR},
-        "meanLines": mean(completed, "lines"),
-        "costUsd": sum(attempt.cost_usd for made in group.poems for attempt in made.attempts),
-    }
-
-
-def _csv(figures: Sequence[Mapping[str, Any]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(
-        [
-            "group",
-            "poems",
-            "completed",
-            *FOUR,
-            *(f"completed_only_{n}" for n in FOUR),
-            "mean_lines",
-            "cost_usd",
-        ]
-    )
-    for group in figures:
-        numbers = [side[to_camel(name)] for side in (group, group["completedOnly"]) for name in FOUR]
-        cells = (
-            "" if value is None else f"{value:.4f}"
-            for value in (*numbers, group["meanLines"], group["costUsd"])
+def export(run: Run, folder: Path, *, no_text: bool = False, against: Sequence[Run] = ()) -> None:
+    """The card compares the run with each of `against`. None of their samples is exported."""
+    if not any(data.rows for data in run.groups):
+        raise InputError(f"{run.name} has no samples to export. Run it first.")
+    with TemporaryDirectory() as drafts:
+        if no_text:  # every file is then made from copies that hold no text, and so can quote none
+            run, *against = (
+                copy_run(
+                    each, new_folder(Path(drafts, str(place)), each), imported=False, salt=run.folder.uid
+                )
+                for place, each in enumerate([run, *against])
+            )
+        report = build_report(run)
+        # As stored: the report's own rows have any text that can be looked up.
+        stored = {data.group.id: data for data in run.groups}
+        poems = [each for each in report.groups if each.task.name == "poems"]
+        homes = homes_of(poems)
+        outgoing = {x: outgoing_of(run, replace(x, data=stored[x.group.id]), no_text) for x in poems}
+        published = {
+            home + path: text
+            for home in dict.fromkeys(homes.values())
+            for path, text in layout([group for each, group in outgoing.items() if homes[each] == home])
+        }
+        copy = copy_run(run, new_folder(Path(drafts, RUN), run), imported=True)
+        files = {
+            "samples.jsonl": "".join(
+                map(_sample_line, (x for data in run.groups for x in sample_records(data)))
+            ),
+            "metrics.json": json_text(report_json(report)),
+            "metrics.csv": tidy_csv(report.groups),
+            RECIPE: json_text(_recipe(copy, traces_digest(published))),
+            **published,
+            **_files_of(copy.folder.path),
+        }
+        exported = {each: group.exported for each, group in outgoing.items()}
+        card = card_text(report, homes, exported, list(map(build_report, against)), no_text=no_text)
+    write_export(folder, files, card)
+    if not no_text and any(each.group.traits.get("conversation") not in SHIPPED for each in poems):
+        warn("This export quotes your Conversation. With --no-text it keeps only IDs, dates and Senders.")
+    elif not no_text and len(poems) < len(report.groups):
+        warn(
+            "This export quotes the questions, the replies and parts of the text. --no-text leaves them out."
         )
-        writer.writerow(
-            [spreadsheet_safe(group["condition"]), group["attempted"], group["completed"], *cells]
-        )
-    return text.getvalue()
 
 
 def export_poems(run: Run, folder: Path, *, no_text: bool = False, against: Run | None = None) -> None:
-    """With `against`, the card compares the two runs. None of that run's Poems is exported."""
-    report = build_report(_only_poems(run))
-    other = build_report(_only_poems(against)) if against else None
-    homes = _homes(report.groups)
-    outgoing = {each: _outgoing(report.run, each, no_text) for each in report.groups}
-    files = {
-        home + path: text
-        for home in dict.fromkeys(homes.values())
-        for path, text in layout([group for each, group in outgoing.items() if homes[each] == home])
-    }
-    exported = {each: group.exported for each, group in outgoing.items()}
-    write_export(folder, files, card_text(report, homes, exported, other, no_text=no_text))
-    if not no_text and any(each.group.traits.get("conversation") not in _SHIPPED for each in report.groups):
-        warn("This export quotes your Conversation. With --no-text it keeps only IDs, dates and Senders.")
+    """`export`, by the name and arguments that release 1.1 gave it."""
+    export(run, folder, no_text=no_text, against=[against] if against else [])
 
 
-def _only_poems(run: Run) -> Run:
-    groups = [data for data in run.groups if data.group.task.name == "poems"]
-    if not groups:
-        raise InputError(
-            f"{run.name} has no Poems, and the published format holds nothing else. Use report --format csv."
-        )
-    return replace(run, groups=groups)
+def _sample_line(record: Mapping[str, Any]) -> str:
+    """The detail is JSON inside a string, since its shape varies and a column's type may not."""
+    return json.dumps({**record, "detail": json.dumps(record["detail"])}) + "\n"
 
 
-def _homes(groups: Sequence[Summary]) -> dict[Summary, str]:
-    """The layout names files by condition, so groups that share one get a subfolder each."""
-    conditions = Counter(each.group.head for each in groups)
-    slugs = {each: re.sub(r"[^\w.=-]+", "_", each.group.label)[:80].strip("._") for each in groups}
-    taken = Counter(slug.lower() for slug in slugs.values())
+def _recipe(run: Run, traces: str) -> dict[str, Any]:
+    groups = [
+        {"id": x.id, "label": x.label, "data": x.data, "settings": run.folder.config(x)}
+        for x in (data.group for data in run.groups)
+    ]
+    reviews = [{"judge": x.review.judge, "rubric": x.review.rubric} for x in run.reviews]
+    study = asdict(run.folder.study)
     return {
-        each: ""
-        if conditions[each.group.head] == 1
-        else f"{slug}{f'_{each.group.id}' * (taken[slug.lower()] > 1)}/"
-        for each, slug in slugs.items()
+        "exported_by": __version__,
+        "study": study,
+        "groups": groups,
+        "reviews": reviews,
+        "traces": traces,
     }
 
 
-def _outgoing(run: Run, summary: Summary, no_text: bool) -> Outgoing:
-    group, price = summary.group, run.folder.config(summary.group).get("model", {}).get("price", {})
-    known = {
-        **{
-            prefix + key: value
-            for key, value in group.traits.items()
-            for prefix in ("", "model.", "condition.")
-        },
-        **({"model.name": group.traits["model"]} if "model" in group.traits else {}),
-        **({f"model.price.{key}": value for key, value in price.items()} if summary.data.calls else {}),
-        **({} if group.retry_times is None else {"retry.times": group.retry_times}),
-    }
-    if known.get("conversation") not in _SHIPPED:
-        known["conversation"] = "file"
-    settings = {key: known[key] for key in SETTINGS if key in known}
-    exported = Exported(
-        label=group.label,
-        position=group.position,
-        conversation_digest=group.data,
-        settings=settings,
-        every_kth_day=group.facts["every_kth_day"],
-        topped_up=group.topped_up,
-        study=run.folder.study,
-    )
-    poems = [_made(run, summary, row, no_text) for row in summary.data.rows]
-    return Outgoing(group.head, group.facts, exported, poems, summary.data.held_back)
+def traces_digest(files: Mapping[str, str]) -> str:
+    """Of the files, by path, that an import of traces would read."""
+    read = (name for name in files if Path(name).parent.name == "traces" or Path(name).name == SETTINGS_FILE)
+    return fingerprint({name: _digest(files[name].encode(errors="replace")) for name in read})
 
 
-def _made(run: Run, summary: Summary, row: Row, no_text: bool) -> Made:
-    calls = poem_calls(summary, row)
-    result = row.result
-    if no_text:
-        result = replace(
-            result, detail=without_text(result.detail), message=_figures_only(result.reason, result.message)
-        )
-    answered = [call for call in calls if call.settle and call.settle.outcome == "ok"] or calls
-    answer = run.journal.reply(answered[-1])[0] if answered and not no_text else None
-    started = calls[0].reserve.at if calls else None
-    seconds = round(calls[-1].ended_at - calls[0].reserve.at, 3) if calls else 0
-    attempts = [_attempt(call, no_text) for call in calls]
-    return Made(int(row.sample), result, attempts, started, max(seconds, 0), answer or None)
-
-
-def _figures_only(reason: str | None, message: str | None) -> str | None:
-    """An endpoint's error may quote the prompt. Only the message of a wrong size is known not to."""
-    return message if message is None or reason == "wrong-size" else "(left out)"
-
-
-def _attempt(call: Call, no_text: bool) -> Attempt:
-    outcome, settle = call.outcome, call.settle
-    message = (settle and settle.error) or outcome
-    message = _figures_only(outcome, message) or "" if no_text else message
-    error = None if outcome == "ok" else Error(reason=_REASONS.get(outcome, outcome), message=message)
-    redo_round = call.reserve.round or None
-    if settle is None:
-        return Attempt(
-            cost_usd=call.usd, cost_kind="estimate", error=error, redo_round=redo_round, uses_attempt=False
-        )
-    usage = Usage.model_validate(settle, from_attributes=True) if settle.cost_kind == "usage" else None
-    return Attempt(
-        seconds=max(settle.seconds, 0),
-        cost_usd=call.usd,
-        cost_kind="estimate" if settle.cost_kind == "estimate" else "usage",
-        usage=usage,
-        finish_reason=settle.finish_reason,
-        error=error,
-        redo_round=redo_round,
-        uses_attempt=None if call.attempt else False,
-        prompt_cut_from=call.reserve.prompt_estimate if settle.prompt_cut else None,
-    )
+def _files_of(run: Path) -> dict[str, str]:
+    files = (path for path in sorted(run.rglob("*")) if path.is_file() and path.parent.name != "locks")
+    return {f"{RUN}/{path.relative_to(run).as_posix()}": path.read_bytes().decode() for path in files}
 
 
 def write_export(folder: Path, files: Mapping[str, str], card: str) -> None:

@@ -1,4 +1,4 @@
-"""Make a run folder from traces in the published format."""
+"""Make a run folder from an export of ours, or from traces in the published format."""
 
 import json
 import os
@@ -6,11 +6,13 @@ import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from receipts_exp.analysis.report import Report, build_report
 from receipts_exp.config.composer import Composer
 from receipts_exp.config.overrides import for_hydra, key_of
+from receipts_exp.config.stored import OF_THIS_MACHINE, flat, is_under, recall
 from receipts_exp.errors import InputError
 from receipts_exp.events import tell, warn
 from receipts_exp.experiment.running import conclude
@@ -19,16 +21,28 @@ from receipts_exp.fingerprint import fingerprint
 from receipts_exp.llm.reply import json_answer
 from receipts_exp.llm.settings import ModelSettings
 from receipts_exp.published import CREDIT
-from receipts_exp.published.traces import IMPORTED, SETTINGS, Trace, TraceGroup, read_traces, score_trace
+from receipts_exp.published.copying import copy_run
+from receipts_exp.published.exporting import RECIPE, RUN, traces_digest
+from receipts_exp.published.poem_files import SHIPPED
+from receipts_exp.published.traces import (
+    FROM_TRACES,
+    IMPORTED,
+    SETTINGS,
+    SETTINGS_FILE,
+    Trace,
+    TraceGroup,
+    read_traces,
+    score_trace,
+)
+from receipts_exp.reports.formats import setting
 from receipts_exp.store import journal, results
 from receipts_exp.store.files import replace_file, writing
 from receipts_exp.store.folder import MARKER, RunFolder
-from receipts_exp.store.records import Group, Reserve, Row, Settle
-from receipts_exp.store.run import read_run
+from receipts_exp.store.records import Group, Reserve, Row, Settle, Study
+from receipts_exp.store.run import Run, read_run
 from receipts_exp.task import Result
 from receipts_exp.tasks.poems.conditions import Baseline
 from receipts_exp.tasks.poems.settings import PoemSettings, group_spec
-from receipts_exp.tasks.poems.task import without_text
 
 _OF_THE_DATA = ("conversation", "share")  # known for any trace, since it could not be scored otherwise
 _NOT_IN_ID: dict[str, Any] = {
@@ -44,7 +58,6 @@ class _Imported:
     config: dict[str, Any]
     rows: list[Row]
     calls: list[bytes]
-    output_dir: Path
 
 
 def import_traces(
@@ -58,23 +71,88 @@ def import_traces(
     """`words` are the KEY=VALUE settings that the traces were made with."""
     composer, memo = Composer(config_dir), dict[object, Any]()
     typed = for_hydra([*words, f"name={name}"], multirun=False, keys=composer.keys)
-    sources = read_traces(source)
-    found = [_import_group(each, composer, typed, memo, no_text) for each in sources]
-    target = found[0].output_dir
+    run = _run_inside(source)
+    # Traces are scored against a Conversation, so naming one checks it, and gives back any Lines left out.
+    names_a_chat = any(key_of(word).startswith("conversation") for word in typed)
+    settings = [word for word in typed if not is_under(key_of(word), (*OF_THIS_MACHINE, "tracking"))]
+    is_whole = run is not None and all(data.group.has_recipe for data in run.groups)
+    is_poems = run is not None and all(data.group.task.name == "poems" for data in run.groups)
+    if run is None or (is_poems and settings and (names_a_chat or not is_whole)):
+        sources = read_traces(source)
+        found = [_import_group(each, composer, typed, memo) for each in sources]
+    with TemporaryDirectory() as draft:
+        if run is None or (is_poems and settings and not is_whole):
+            run = _written(found, sources[0].exported.study, RunFolder.create(Path(draft), name))
+        else:
+            _check_settings(run, settings, composer)
+        place = [word for word in typed if key_of(word) in ("name", "runs_dir", "output_dir")]
+        return _put(run, check(composer.compose(place)).place.output_dir, name, no_text)
+
+
+def _run_inside(source: Path) -> Run | None:
+    """The run that an export of ours holds, unless its traces have since been changed."""
+    if not (source / RUN / MARKER).is_file():
+        return None
+    paths = [*source.glob("**/traces/[!.]*.json"), *source.glob(f"**/{SETTINGS_FILE}")]
+    files = {
+        path.relative_to(source).as_posix(): path.read_bytes().decode(errors="replace") for path in paths
+    }
+    try:
+        written = json.loads((source / RECIPE).read_bytes())["traces"]
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{source / RECIPE} is missing or damaged. Copy the whole export again.") from error
+    if files and traces_digest(files) != written:
+        warn(
+            "The traces were changed after the export, so they alone are imported: no recipe, grades or "
+            "ratings."
+        )
+        return None
+    return read_run(RunFolder(source / RUN))
+
+
+def _check_settings(run: Run, words: Sequence[str], composer: Composer) -> None:
+    """An export records its settings, so that no import is labelled with others."""
+    for data in run.groups if words else ():
+        if "choices" not in (config := run.folder.config(data.group)):
+            continue
+        own = [word for word in words if not key_of(word).startswith(("conversation", "planted.memories"))]
+        then, now = (check(recall(config, each, composer).composed) for each in ([], own))
+        ours, theirs = (each.traits(list(each.models)) for each in (then, now))
+        for key in data.group.traits.keys() & ours.keys():
+            _check_same(key, ours[key], theirs.get(key))
+
+
+def _check_same(key: str, recorded: object, given: object) -> None:
+    if recorded != given:
+        raise InputError(
+            f"The export was made with {key}={setting(recorded)}, not {setting(given)}. Leave that setting "
+            "out."
+        )
+
+
+def _written(found: Sequence[_Imported], study: Study, folder: RunFolder) -> Run:
+    folder.set_study(study)
+    folder.register([(each.group, each.config) for each in found])
+    replace_file(folder.journal().path, (line for each in found for line in each.calls))
+    replace_file(folder.results.path, (results.encode(row) for each in found for row in each.rows))
+    return read_run(folder)
+
+
+def _put(run: Run, target: Path, name: str, no_text: bool) -> Report:
     if (target / MARKER).exists():
         there = read_run(RunFolder(target))
-        made_here = any(call.reserve.process != IMPORTED for call in there.journal.calls.values())
+        made_here = not all(call.reserve.is_imported for call in there.journal.calls.values())
+        made_here |= not set(there.ratings) <= set(run.ratings)
         if made_here or not all(data.group.imported for data in there.groups):
             raise InputError(f"{target} holds a run that was made here, not imported. Choose another --name.")
     elif target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{target} exists, and is no run. Choose another --name.")
 
-    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
-    folder = RunFolder.create(draft, name, fingerprint({name: [each.group.id for each in found]}))
-    folder.set_study(sources[0].exported.study)
-    folder.register([(each.group, each.config) for each in found])
-    replace_file(folder.journal().path, (line for each in found for line in each.calls))
-    replace_file(folder.results.path, (results.encode(row) for each in found for row in each.rows))
+    draft, ids = target.with_name(f".{target.name}.{os.getpid()}.part"), [x.group.id for x in run.groups]
+    folder = RunFolder.create(draft, name, fingerprint({name: ids}))
+    # From what stays behind, so that the same import gives the same folder.
+    salt = fingerprint({"": [ids, [data.group.parts for data in run.groups]]}) if no_text else None
+    copy_run(run, folder, imported=True, salt=salt)
     conclude(folder, 0)
     with writing(target):
         shutil.rmtree(draft / "locks")
@@ -86,14 +164,19 @@ def import_traces(
 
 
 def _import_group(
-    source: TraceGroup, composer: Composer, typed: Sequence[str], memo: dict[object, Any], no_text: bool
+    source: TraceGroup, composer: Composer, typed: Sequence[str], memo: dict[object, Any]
 ) -> _Imported:
     carried = {key: value for key, value in source.exported.settings.items() if key in SETTINGS}
     if any("${" in str(value) for value in carried.values()):
         raise InputError("The folder's settings.json holds an interpolation, ${…}. Give plain values.")
-    words = [
-        f"{key}={v if key in ('conversation', 'prompt') else json.dumps(v)}" for key, v in carried.items()
-    ]
+    if str(carried.get("conversation", "file")) not in ("file", *SHIPPED):
+        raise InputError(
+            "The folder's settings.json names an unknown Conversation. Use file, gallery or sample."
+        )
+    prompt = carried.pop("prompt", None)
+    words = [f"{key}={v if key == 'conversation' else json.dumps(v)}" for key, v in carried.items()]
+    if prompt:  # only its name is known
+        words.append(f"prompt.name={json.dumps(prompt)}")
     words = [word for word in words if key_of(word) not in map(key_of, typed)]
     overrides = [
         "model.efforts=[none,minimal,low,medium,high,xhigh,max]",
@@ -102,6 +185,14 @@ def _import_group(
         f"condition={source.condition}",
     ]
     experiment = check(composer.compose(overrides))
+    if prompt and "prompt" in map(key_of, typed):
+        _check_same("prompt", prompt, experiment.composed.choices["prompt"])
+    for key in carried.keys() & set(map(key_of, typed)) - {
+        "conversation",
+        "model.price.input",
+        "model.price.output",
+    }:
+        _check_same(key, carried[key], flat(experiment.composed.values).get(tuple(key.split("."))))
     settings, setup = experiment.task, experiment.setup(memo)
     if not isinstance(settings, PoemSettings):
         raise InputError("The published format holds Poems only. Leave `task` as it is.")
@@ -120,7 +211,7 @@ def _import_group(
         t.index: (t, score_trace(path, t, shown, scorer, json_answer)) for path, t in source.traces.items()
     }
     paid = any(trace.attempts for trace in source.traces.values())
-    given = set(map(key_of, [*words, *typed]))
+    given = {*map(key_of, [*words, *typed]), *["prompt"] * bool(prompt)}
     traits = _known_traits(experiment, given, paid)
     if traits.get("enforce_size") and any(
         (r.metrics.get("lines") or 0) > shown.size.most for _, r in scored.values()
@@ -152,7 +243,7 @@ def _import_group(
     spec = replace(
         spec,
         samples=list(map(str, sorted(scored))),
-        notes=(*spec.notes, "Imported from traces, and scored anew. Costs are as the traces record them."),
+        notes=(*spec.notes, FROM_TRACES),
         credit=" ".join(filter(None, ("" if is_our_export else CREDIT, spec.credit))),
         facts={**spec.facts, "giver": first.giver, "recipient": first.recipient},
     )
@@ -170,14 +261,11 @@ def _import_group(
     rows, calls = [], list[bytes]()
     for index, (trace, result) in sorted(scored.items()):
         step = f"{id}/{index}/reply"
-        calls += journal_lines(
-            id, step, trace, result, experiment.models["model"], "model" in traits, no_text
-        )
-        result = replace(result, detail=without_text(result.detail)) if no_text else result
+        calls += journal_lines(id, step, trace, result, experiment.models["model"], "model" in traits)
         rows.append(Row(id, str(index), result, (step,) if trace.attempts else ()))
     price = experiment.models["model"].price.model_dump(include={"input", "output"})
     config = stored_config({"imported": True, "settings": traits, "model": {"price": price}}, {})
-    return _Imported(group, config, rows, calls, experiment.place.output_dir)
+    return _Imported(group, config, rows, calls)
 
 
 def _known_traits(experiment: Experiment, given: set[str], paid: bool) -> dict[str, object]:
@@ -190,7 +278,13 @@ def _known_traits(experiment: Experiment, given: set[str], paid: bool) -> dict[s
 
 
 def journal_lines(
-    group: str, step: str, trace: Trace, result: Result, model: ModelSettings, named: bool, no_text: bool
+    group: str,
+    step: str,
+    trace: Trace,
+    result: Result,
+    model: ModelSettings,
+    named: bool,
+    no_text: bool = False,
 ) -> Iterator[bytes]:
     """A reservation and a settlement for each attempt. `named` is whether the user named the model."""
     at = trace.started_at.timestamp() if trace.started_at else 0.0
@@ -206,7 +300,7 @@ def journal_lines(
                 step=step,
                 attempt=number,
                 round=attempt.redo_round or 0,
-                request="imported",
+                request=IMPORTED,
                 prefix=group,
                 model=model.name if named else "not recorded",
                 prompt_estimate=attempt.prompt_cut_from or 0,
@@ -233,7 +327,7 @@ def journal_lines(
             cost_kind="estimate" if attempt.cost_kind == "estimate" else "usage" if usage else "free",
             **(usage.model_dump() if usage else {}),
             prompt_cut=attempt.prompt_cut_from is not None,
-            finish_reason=attempt.finish_reason,
+            finish_reason=attempt.finish_reason or ("length" if reason == "truncated" else None),
             seconds=attempt.seconds,
             at=round(at, 3),
         )

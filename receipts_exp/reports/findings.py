@@ -181,6 +181,8 @@ def spend_notes(run: Run) -> Iterator[str]:
     """Sentences to follow a run's spend."""
     if usd := run.spent(lambda call: call.is_reconciled)[1]:
         yield f"Of that, {dollars(usd)} is the provider's own total."
+    if (found := run.spent(lambda call: call.reserve.is_imported))[0]:
+        yield f"Of that, {dollars(found[1])} was paid elsewhere, for {counted(found[0], 'imported call')}."
     for noun, purpose, (count, usd) in (
         ("tiny call", "to test an endpoint", run.spent(lambda call: call.reserve.group == CHECK)),
         ("control", "to measure the judge", run.spent(lambda call: call.is_control)),

@@ -91,6 +91,10 @@ def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def lowered(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
 def listed(items: Sequence[str], most: int, last_word: str = "and") -> str:
     """`a, b and c`, with at most so many of them."""
     *firsts, last = [*items[: most - 1], f"{len(items) - most + 1} more"] if len(items) > most else items

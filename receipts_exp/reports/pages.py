@@ -15,6 +15,7 @@ from receipts_exp.reports import findings, ladders, reviews, tables, warnings, w
 from receipts_exp.reports.answers import answers, comparison_answer
 from receipts_exp.reports.findings import spend_notes
 from receipts_exp.reports.formats import dollars, setting, short_names
+from receipts_exp.reports.origin import origin_section
 from receipts_exp.reports.samples import group_fold, side_by_side
 from receipts_exp.reports.tables import Named, against_leader, grids, ranked_blocks
 
@@ -63,8 +64,11 @@ def report_page(report: Report, depth: Depth) -> list[Block]:
     for choice in report.choices:
         if len(choice.groups) > findings.FEW_GROUPS and (table := list(against_leader(choice, short))):
             page += [Heading("Against the leader"), *table, Text(_AGAINST_LEADER, "aside")]
-    shown = findings.shown_differences(report)
-    return [*page, *reviews.review_sections(report.run), *_body(names, shown, depth, curves)]
+    shown, origin = (
+        findings.shown_differences(report),
+        origin_section(report, with_texts=depth == "illustrated"),
+    )
+    return [*page, *reviews.review_sections(report.run), *_body(names, shown, depth, curves, origin)]
 
 
 def _ladder_page(report: Report, depth: Depth) -> Iterator[Block]:
@@ -78,6 +82,7 @@ def _ladder_page(report: Report, depth: Depth) -> Iterator[Block]:
     if depth != "brief":
         yield from ladders.sections(report)
         yield from (Heading("Calls"), tables.outcomes(names), tables.tokens(names), Text(_spend(report)))
+        yield from origin_section(report, with_texts=depth == "illustrated")
         yield from _small_print(names)
     if depth == "illustrated":
         yield Heading("Every prompt")
@@ -116,9 +121,20 @@ def _changes(comparison: Comparison) -> Iterator[Block]:
     yield Heading("Settings that differ")
     yield from (Table(["group", "setting", *heads], rows) for heads, rows in tables_by_runs.items())
     if not tables_by_runs:
-        yield Text("None.")
+        said = {unchanged(a, b) for a, b in comparison.pairs}
+        yield Text(f"{max(said, key=len, default='None')}.")
     for old, new, key, lines in texts:
         yield from (Heading(f"{key}: - {old}, + {new}", 3), Text(lines, "verbatim"))
+
+
+def unchanged(a: Summary, b: Summary) -> str:
+    """What to say if no setting is known to differ."""
+    if any(
+        x.group.is_from_traces and x.data.calls and not {"model", "prompt"} <= x.group.traits.keys()
+        for x in (a, b)
+    ):
+        return "Not recorded. To give them, import the traces again with their KEY=VALUE settings"
+    return "None"
 
 
 def _own_findings(groups: Named) -> list[str]:
@@ -167,7 +183,11 @@ def _warnings(names: Named, general: Iterable[str]) -> list[Block]:
 
 
 def _body(
-    names: Named, found: Sequence[Difference], depth: Depth, curves: Mapping[str, Sequence[Replay]]
+    names: Named,
+    found: Sequence[Difference],
+    depth: Depth,
+    curves: Mapping[str, Sequence[Replay]],
+    origin: Iterable[Block] = (),
 ) -> Iterator[Block]:
     for groups in _by_task(names):
         yield from _scores(groups)
@@ -178,6 +198,7 @@ def _body(
         from receipts_exp.reports.charts import budget_chart
 
         yield from (Heading("Smaller budgets"), budget_chart(curves))
+    yield from origin
     yield from _small_print(names)
     if depth == "illustrated":
         for groups in _by_task(names):

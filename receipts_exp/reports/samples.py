@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.errors import InputError
-from receipts_exp.page import Block, Bullets, Fold, Heading, Table, Text, grade_blocks
+from receipts_exp.page import LEFT_OUT, Block, Bullets, Fold, Heading, Table, Text, grade_blocks
 from receipts_exp.reports.formats import NONE, counted, dollars
 from receipts_exp.store.records import Call, Row
 from receipts_exp.store.results import sample_order
@@ -29,7 +29,8 @@ def sample_title(summary: Summary, row: Row) -> str:
 
 
 def sample_body(summary: Summary, row: Row) -> list[Block]:
-    trouble: list[Block] = [Text(row.result.message, "warning")] if row.result.message else []
+    message = row.result.message
+    trouble: list[Block] = [Text(message, "warning")] if message and message != LEFT_OUT else []
     graded = grade_blocks(row.result, None)
     return [*trouble, *summary.view.sample(row.result), *graded, *_attempts(summary, row)]
 
@@ -46,7 +47,7 @@ def _attempts(summary: Summary, row: Row) -> Iterator[Block]:
     yield Table(columns, [[name, *_attempt_cells(call)] for name, call in zip(names, calls, strict=True)])
     errors = defaultdict(list)
     for name, call in zip(names, calls, strict=True):
-        if call.settle and call.settle.error:
+        if call.settle and call.settle.error and call.settle.error != LEFT_OUT:
             errors[call.settle.error].append(name)
     if errors.keys() - {row.result.message}:
         yield Bullets([f"{', '.join(who)}: {error}" for error, who in errors.items()])
@@ -131,10 +132,12 @@ def _call_figures(call: Call, whose: str = "") -> Iterator[Block]:
         facts.append(
             f"{settle.prompt_tokens:,} tokens in, {settle.completion_tokens or 0:,} out of {reserve.budget:,}"
         )
+    if reserve.is_imported:
+        facts.append("imported")
     if settle.finish_reason:
         facts.append(f"finish reason {settle.finish_reason}")
     yield Text(", ".join(facts), "aside")
-    if settle.error:
+    if settle.error and settle.error != LEFT_OUT:
         yield Text(settle.error, "warning")
 
 

@@ -144,5 +144,6 @@ def _prepared(run: Run, settings: JudgeSettings, task: Grading, pair: Sequence[s
         pass_share=rubric.pass_share,
         at=time.time(),
         items=task.items,
+        rubric=rubric.model_dump(mode="json"),
     )
     return Prepared(run, job, review, settings)

@@ -7,15 +7,14 @@ from pathlib import Path
 from receipts_exp.config.composer import Composer
 from receipts_exp.config.overrides import for_hydra, key_of
 from receipts_exp.errors import InputError
-from receipts_exp.experiment.mirroring import runs_dir_of
+from receipts_exp.experiment.mirroring import runs_dir_of, warn_of_stored_address
 from receipts_exp.experiment.settings import Tracking, model_of, validated
 from receipts_exp.grading.judge import Rubric
 from receipts_exp.llm.named_model import NamedModel
 from receipts_exp.runner.job import Policy
-from receipts_exp.secrets import MASK
 from receipts_exp.store.run import Run
 
-_KEYS = ("judge", "rubric", "tracking", "conversation", "data_dir", *Policy.model_fields)
+_KEYS = ("judge", "rubric", "tracking", "conversation", "planted", "data_dir", *Policy.model_fields)
 
 
 @dataclass(frozen=True)
@@ -39,14 +38,15 @@ def judge_settings(
             f"{stray[0]} is not a setting of the judge, which makes no new samples. Its model is set with "
             f"judge=PRESET or judge.name=NAME. It also takes: {', '.join(_KEYS[1:])}."
         )
-    composed = composer.compose(overrides)
+    composed = composer.compose([word for word in overrides if not key_of(word).startswith("planted")])
     values, stored = composed.values, [run.folder.config(data.group) for data in run.groups] or [{}]
     if "cap" not in typed:
         values["cap"] = max((each["cap"] for each in stored if "cap" in each), default=values["cap"])
     for key, value in stored[-1].get("tracking", {}).items():
-        is_given = f"tracking.{key}" in typed or (key == "uri" and values["tracking"]["uri"])
-        if key in values["tracking"] and not is_given and MASK not in str(value):
+        if key in ("enabled", "traces") and f"tracking.{key}" not in typed:
             values["tracking"][key] = value
+    if values["tracking"]["enabled"] and not values["tracking"]["uri"]:
+        warn_of_stored_address(stored[-1], "tracking.uri=")
     values["runs_dir"] = runs_dir or runs_dir_of(run.folder, stored[-1])
     return JudgeSettings(
         model_of(values["judge"], "judge", composed),

@@ -1,21 +1,20 @@
 """What a rubric is asked about: each Note, Line, Poem or sample of a run, and the controls made from them."""
 
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
-
 from receipts_exp.config.overrides import key_of
+from receipts_exp.config.stored import is_under, recall, words_for
 from receipts_exp.errors import InputError
 from receipts_exp.experiment.settings import validated
 from receipts_exp.fingerprint import fingerprint
 from receipts_exp.grading.judge import Rubric
 from receipts_exp.page import GRADES
 from receipts_exp.review.settings import JudgeSettings
-from receipts_exp.settings import build
+from receipts_exp.settings import build, data_folder
 from receipts_exp.store.records import Group
 from receipts_exp.store.reviews import SampleId
 from receipts_exp.store.run import GroupData, Run
@@ -136,25 +135,27 @@ def messages_of(
 
 
 def _read_conversation(config: Mapping[str, Any], settings: JudgeSettings) -> Excerpt:
-    typed = set(map(key_of, settings.overrides))
-    # An imported run has only its Conversation's title, which for a built-in one is its name.
-    kind = config.get("choices", {}).get("conversation") or config.get("settings", {}).get("conversation")
-    if "conversation" not in typed and kind not in ("gallery", "sample") and "conversation" not in config:
+    own = ("conversation", "planted")
+    words = [word for word in settings.overrides if is_under(key_of(word), (*own, "data_dir"))]
+    # Traces give only their Conversation's title, which for a built-in one is its name.
+    kind = dict(config.get("choices") or {}).get("conversation") or config.get("settings", {}).get(
+        "conversation"
+    )
+    if kind not in ("gallery", "sample") and "conversation" not in (*config, *map(key_of, words)):
         raise InputError("The run folder does not say where it is.")
-    chosen = [] if "conversation" in typed or not kind else [f"conversation={kind}"]
-    values = settings.composer.compose([*chosen, *settings.overrides]).values
-
-    # A run folder may be a stranger's, so it names neither the class to call nor an address to fetch.
-    source = values["conversation"]
-    for key, value in config.get("conversation", {}).items():
-        if key in source and key not in ("_target_", "url") and f"conversation.{key}" not in typed:
-            source[key] = value
-    stored = Path(config["data_dir"]).expanduser() if config.get("data_dir") else None
-    usual = Path(values["data_dir"]).expanduser() if values["data_dir"] else user_cache_path("receipts-exp")
-    setup = Setup(stored if stored and stored.is_dir() and "data_dir" not in typed else usual, 0, 0)
-    real = load_material(build(source, "conversation"), setup)
-    if config.get("planted"):
-        return validated(PlantSettings, config["planted"], "planted").planted(real, setup).whole
+    stored = {key: config[key] for key in own if config.get(key)}
+    found = recall(stored | {"choices": {"task": "poems", "conversation": kind}}, words, settings.composer)
+    if needed := [
+        x for key, value in found.missing.items() for x in words_for(key, [value], settings.composer)
+    ]:
+        raise InputError(
+            f"A run folder cannot choose which file is read. Check this, and add it: {shlex.join(needed)} ."
+        )
+    values = found.composed.values
+    setup = Setup(data_folder(values["data_dir"]), 0, 0)
+    real = load_material(build(values["conversation"], "conversation"), setup)
+    if values.get("planted"):
+        return validated(PlantSettings, values["planted"], "planted").planted(real, setup).whole
     return real.whole
 
 

@@ -16,7 +16,7 @@ from receipts_exp.errors import InputError, StorageError
 from receipts_exp.secrets import mask, mask_fields, remember_fields
 from receipts_exp.store.files import Locks, reading, replace_file, writing
 from receipts_exp.store.journal import Journal
-from receipts_exp.store.records import Group, Study
+from receipts_exp.store.records import FileName, Group, Study
 from receipts_exp.store.results import Results
 
 FORMAT_VERSION = 2
@@ -164,7 +164,8 @@ def place(groups: Sequence[Group], existing: Sequence[Group]) -> list[Group]:
         old = known[group.id]
         # Lowering retry.times undoes no attempt, so tables give the most that was ever allowed.
         times = None if group.retry_times is None else max(group.retry_times, old.retry_times or 0)
-        placed.append(replace(group, label=old.label, position=old.position, retry_times=times))
+        kept = replace(group, label=old.label, position=old.position, imported=old.imported)
+        placed.append(replace(kept, retry_times=times))
     return placed
 
 
@@ -186,7 +187,7 @@ def list_runs(runs_dir: Path) -> list[Path]:
 
 @dataclass(frozen=True, kw_only=True)
 class Sitting:
-    process: str
+    process: FileName
     """As in the reservations that it made."""
     started: float
     ended: float | None = None

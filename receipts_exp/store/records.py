@@ -1,7 +1,9 @@
 """What a run folder holds. A field added later must have a default, and a new record needs a new format."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field
 
 from receipts_exp.grading.judge import CONTROLS
 from receipts_exp.price import Price, Usage
@@ -9,6 +11,10 @@ from receipts_exp.task import GroupSpec, Result, Rung, TaskInfo
 
 CHECK = "check"
 """The group, stage and sample of a tiny call that only tests whether an endpoint is well."""
+NO_TEXT = "no_text"
+"""A part of every group that has been stripped of its text."""
+FileName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
+"""An id that names a file, and so must lead nowhere else."""
 Reason = Literal[
     "outage",  # the calls use no attempt
     "blocked",  # the endpoint declined their prompts while it served others, so their samples fail
@@ -52,14 +58,15 @@ class Reserve:
     output_rate: float
     """Dollars per token."""
     rates_are_guessed: bool | None = None
+    imported: bool | None = None
     usd: float
     process: str
     at: float
 
     @property
     def is_imported(self) -> bool:
-        """It was paid for elsewhere, so no bound on its prompt was ever worked out."""
-        return not self.prompt_most
+        """It was paid for elsewhere. One that came from a trace has no bound on its prompt."""
+        return bool(self.imported) or not self.prompt_most
 
     @property
     def key(self) -> str:
@@ -271,7 +278,7 @@ class Study:
 
 @dataclass(frozen=True, kw_only=True)
 class Group:
-    id: str
+    id: FileName
     label: str
     position: int = 0
     task: TaskInfo
@@ -323,6 +330,16 @@ class Group:
         )
         own["roles"] = {stage.name: stage.role for stage in spec.stages}
         return cls(planned=tuple(spec.samples), **{name: getattr(spec, name) for name in shared}, **own)
+
+    @property
+    def is_from_traces(self) -> bool:
+        """It has only the settings that were given with its traces."""
+        return self.imported and "traces" in self.parts
+
+    @property
+    def has_recipe(self) -> bool:
+        """Its settings and replies are whole, so it can go on."""
+        return not self.is_from_traces and NO_TEXT not in self.parts
 
     def role_of(self, call: Call) -> str:
         """Releases 1.0 and 1.1 stored no roles. A stage with a model of its own was named after its key."""

@@ -20,7 +20,7 @@ from receipts_exp.grading.judge import CONTROLS, PASS_SHARE, Tally, objection
 from receipts_exp.page import GRADES
 from receipts_exp.store.files import replace_file
 from receipts_exp.store.folder import RunFolder
-from receipts_exp.store.records import Group, Row
+from receipts_exp.store.records import FileName, Group, Row
 from receipts_exp.store.results import Results
 from receipts_exp.task import Metric, Result
 
@@ -47,7 +47,7 @@ class Item:
 
 @dataclass(frozen=True, kw_only=True)
 class Review:
-    id: str
+    id: FileName
     metric: str
     title: str
     judge: str
@@ -60,6 +60,8 @@ class Review:
     pass_share: float
     at: float
     items: tuple[Item, ...]
+    rubric: dict[str, Any] | None = None
+    """Release 1.1 does not record it."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,12 @@ import os
 import subprocess
 import sys
 import threading
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from types import TracebackType
 from typing import TYPE_CHECKING, Self
 
+from receipts_exp.page import loaded_views
 from receipts_exp.secrets import scrub
 from receipts_exp.tracking.server import ENVIRONMENT
 
@@ -33,6 +35,8 @@ class Order:
     """Make the page with charts, in place of `page`."""
     follow: bool = False
     """Keep MLflow up to date until the next order, and give no answer."""
+    views: Sequence[str] = ()
+    """Modules to import first."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,9 @@ class MirrorProcess:
                 self._process = None
             self._process = self._process or _start()
             assert self._process.stdin is not None
-            self._process.stdin.write(json.dumps(asdict(order)).encode() + b"\n")
+            self._process.stdin.write(
+                json.dumps(asdict(replace(order, views=sorted(loaded_views())))).encode() + b"\n"
+            )
             self._process.stdin.flush()
 
     def answer(self) -> Answer:

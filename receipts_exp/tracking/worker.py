@@ -1,5 +1,6 @@
 """The process that talks to MLflow. `guard.py` starts it, and sends it orders."""
 
+import contextlib
 import gc
 import json
 import os
@@ -9,6 +10,7 @@ import threading
 import time
 from dataclasses import asdict
 from functools import cache
+from importlib import import_module
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -84,6 +86,9 @@ class Worker:
 
         try:
             mirror, page = self._mirror(order.uri), _illustrated if order.illustrate else order.page
+            for module in order.views:
+                with contextlib.suppress(ImportError):  # its samples are then shown plainly
+                    import_module(module)
             self._busy = True
             with listening(note):
                 experiment = mirror.refresh(RunFolder(Path(order.folder)), order.traces, page)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import islice
+from types import MappingProxyType
 from typing import Any
 
 from receipts_exp.page import Block, Fold, Shown, Table, Text, View
@@ -12,6 +13,7 @@ _MOST_MISSES = 200
 
 
 class NeedlesView(View):
+    definitions = MappingProxyType({"score": "The share of a prompt's questions that got the right name."})
     count_key = "needles.samples"
 
     def title(self, sample: str, result: Result) -> str:

@@ -45,10 +45,6 @@ DEFINITIONS = {
     "chance_found": "The chance of finding the right memory by picking as many invented ones blindly.",
     "planted_lift": "Whether the memory was found, minus that chance.",
     "planted_depth": "The share of the whole Conversation's Snippets that come before the memory.",
-    "first_attempt_success": "1 if the first call for a Poem gave one, else 0.",
-    "truncation_rate": "The share of calls that used up their token budget before they had answered.",
-    "cost_usd": "What all of a Poem's calls cost, the failed ones too.",
-    "seconds": "The time that all of a Poem's calls took, without the waits between them.",
 }
 
 

@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from receipts_exp.page import (
+    LEFT_OUT,
     Bars,
     Block,
     Heading,
@@ -23,7 +24,8 @@ from receipts_exp.page import (
 )
 from receipts_exp.task import Result
 from receipts_exp.tasks.poems.excerpt import BUCKETS
-from receipts_exp.tasks.poems.metrics import crowding, overlap
+from receipts_exp.tasks.poems.lookup import HOW_TO_GET, NOT_AT_HAND, with_lines
+from receipts_exp.tasks.poems.metrics import DEFINITIONS, crowding, overlap
 
 _PICKERS = {"model": "the model", None: "not recorded"}
 _ID = re.compile(r"\bs(\d{1,9})\b", re.ASCII)
@@ -36,6 +38,7 @@ BANDS = 5
 class PoemView(View):
     question = "timeline_coverage"
     outcomes = ("wrong-size",)
+    definitions = DEFINITIONS
     count_key = "poems"
     shorter_prompt = "condition=sampled"
 
@@ -66,6 +69,9 @@ class PoemView(View):
             words["sampled"] = f"{verb} a spread {share:.0%}"
         return words.get(group.keys["condition"])
 
+    def with_text(self, data: str, facts: Mapping[str, Any], result: Result) -> Result:
+        return with_lines(data, facts, result)
+
     def title(self, sample: str, result: Result) -> str:
         if "occasion" not in result.facets:
             return f"Poem {sample}"
@@ -78,6 +84,8 @@ class PoemView(View):
         blocks = planted_ask(result)
         for part, line in enumerate(result.detail.get("lines", ())):
             blocks += [*line_blocks(line), *grade_blocks(result, part)]
+        if result.detail.get(NOT_AT_HAND):
+            blocks.append(Text(HOW_TO_GET, "aside"))
         if unknown := result.detail.get("unknown_ids"):
             blocks.append(
                 Text(f"Not verified: left out, as no Snippet has the ID: {', '.join(unknown)}", "warning")
@@ -147,7 +155,7 @@ class PoemView(View):
 
 def line_blocks(line: Mapping[str, Any]) -> Iterator[Block]:
     remarks = ["Note dropped: it named an unknown callback."] if line["note"] is None else []
-    if line["note"]:
+    if line["note"] and line["note"] != LEFT_OUT:
         remarks.append(f"Note: {line['note']}")
     remarks += [f"Calls back to {_cited(callback)}" for callback in line["callbacks"]]
     yield Quote(line["text"] or "(text left out)", _receipt(line), remarks)

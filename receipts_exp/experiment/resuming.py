@@ -1,0 +1,292 @@
+"""Go on with a run from its folder alone: its stored groups and study, with what the user types over them."""
+
+import shlex
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from receipts_exp.config.composer import Composer, check_sweep
+from receipts_exp.config.overrides import for_hydra, key_of
+from receipts_exp.config.presets import PACKAGE
+from receipts_exp.config.stored import OF_THIS_MACHINE, Recalled, flat, is_under, recall, words_for
+from receipts_exp.errors import InputError
+from receipts_exp.events import warn
+from receipts_exp.experiment.batch import Batch, check_one_run, gather, what_changed
+from receipts_exp.experiment.mirroring import runs_dir_of, warn_of_stored_address
+from receipts_exp.experiment.planning import plan_batch
+from receipts_exp.experiment.settings import Experiment, check
+from receipts_exp.reports.formats import counted, listed
+from receipts_exp.runner.job import Job
+from receipts_exp.secrets import MASK, scrub
+from receipts_exp.store.folder import RunFolder, read_sittings
+from receipts_exp.store.records import Group
+from receipts_exp.task import OutOfReach
+
+_FIXED = ("task", "experiment", "name", "output_dir", "hydra")
+_SHARED = ("cap", "monthly_cap", "concurrency", "timeout", "tracking")
+"""A command has one value of each, so they come from the run's last command."""
+_MOST_NAMED = 6
+
+
+@dataclass(frozen=True)
+class Resumed:
+    batch: Batch
+    lacks: str | None = None
+    """If the user has yet to name the endpoint, how. The batch may then be priced, but not run."""
+
+
+@dataclass(frozen=True)
+class _Stored:
+    group: Group
+    config: dict[str, Any]
+    needs: dict[str, Any]
+    """Values that the folder may not choose."""
+
+
+def resumed(
+    folder: RunFolder,
+    words: Sequence[str],
+    composer: Composer,
+    runs_dir: Path | None = None,
+    *,
+    multirun: bool = False,
+    only_pricing: bool = False,
+) -> Resumed:
+    """It reads the data, but writes nothing and calls no model."""
+    if fixed := [key for key in map(key_of, words) if is_under(key.replace("/", "."), _FIXED)]:
+        raise InputError(f"`resume` takes {fixed[0]} from the run. To choose it, use `receipts run`.")
+    jobs = composer.expand(for_hydra(words, multirun=multirun, keys=composer.keys))
+    check_sweep(jobs, is_allowed=multirun)
+    stored = _stored(folder, composer)
+    if others := [f"'{x.label}'" for x in folder.groups() if not x.dropped and x.id not in stored]:
+        text = (
+            f"{listed(others, _MOST_NAMED)} cannot go on: the folder lacks the settings or the replies, as "
+            "after an import of traces alone or with --no-text. `receipts run` makes new samples, and pays "
+            "for all."
+        )
+        if not stored:
+            raise InputError(text)
+        warn(text)
+    if not stored:
+        raise InputError(f"{folder.name} has no group to go on with. Make one with `receipts run`.")
+    found = [
+        (x, each) for x in stored.values() for each in _recalled(x, list(stored.values()), jobs, composer)
+    ]
+    if unused := set.intersection(*(set(each.left_out) for _, each in found)):
+        raise found[0][1].left_out[min(unused)]
+
+    # A group that called no model may do so now, and must not send its text where the run never did.
+    needed = {key for old in stored.values() for key in old.needs}
+    lacks, missing = None, needed & {key for _, each in found for key in each.missing}
+    if missing:
+        lacks = _how_to_give(folder, missing, words, composer, runs_dir, multirun)
+        if not all(_is_of_an_endpoint(key, composer) for key in missing):
+            raise InputError(lacks)
+    own = {"name": folder.name, "output_dir": str(folder.path)}
+    own["runs_dir"] = str(runs_dir or runs_dir_of(folder, found[0][0].config))
+    try:
+        checked = [
+            (old, each, check(replace(each.composed, values=_placed(old, each, own)))) for old, each in found
+        ]
+    except InputError as error:
+        raise InputError(lacks or str(error)) from error
+    check_one_run([experiment for *_, experiment in checked])
+    if not checked[0][2].place.tracking.uri and checked[0][2].place.tracking.enabled:
+        warn_of_stored_address(found[0][0].config, "tracking.uri=")
+    batch = gather(_opened(checked, stored, composer), composer, folder)
+    if new := [f"'{group.label}'" for group in batch.groups if group.id not in stored]:
+        warn(
+            f"These settings change the results, so they make {counted(len(new), 'new group')} beside the "
+            f"stored ones: {listed(new, _MOST_NAMED)}. Only replies to the very same requests are reused."
+        )
+    groups = [replace(x, changed=stored[x.id].group.changed) if x.id in stored else x for x in batch.groups]
+    batch = replace(batch, groups=groups, words=words, multirun=multirun, command="resume")
+    if lacks and not only_pricing and any(each.samples_left for each in plan_batch(batch).forecasts):
+        raise InputError(lacks)
+    return Resumed(batch, lacks)
+
+
+def _stored(folder: RunFolder, composer: Composer) -> dict[str, _Stored]:
+    configs = {x.id: (x, folder.config(x)) for x in folder.groups() if x.has_recipe and not x.dropped}
+    configs = {id: each for id, each in configs.items() if isinstance(each[1].get("choices"), dict)}
+    asked = [id for sitting in read_sittings(folder) for id in sitting.samples if id in configs]
+    # Release 1.0 recorded no commands. A cap is seldom lowered.
+    by_cap = sorted(configs, key=lambda id: isinstance(cap := configs[id][1].get("cap"), int | float) and cap)
+    last = configs[(asked or by_cap)[-1]][1] if configs else {}
+    shared = {key: last[key] for key in _SHARED if key in last}
+    # The folder itself keeps the study's metric and margin.
+    shared["study"] = {
+        "stop_early": flat(last).get(("study", "stop_early"), False),
+        "metric": None,
+        "margin": None,
+    }
+    found = {}
+    for id, (group, config) in configs.items():
+        config = {key: value for key, value in config.items() if key not in _SHARED} | shared
+        is_known = group.roles or group.retry_times is None  # releases 1.0 and 1.1 stored no roles
+        unused = composer.keys.roles - set(group.roles.values()) if is_known else ()
+        missing = recall(config, [], composer).missing
+        found[id] = _Stored(group, config, {k: v for k, v in missing.items() if not is_under(k, unused)})
+    return found
+
+
+def _is_of_an_endpoint(key: str, composer: Composer) -> bool:
+    """It says how a model is reached, and changes no result."""
+    role, _, rest = key.partition(".")
+    return role in composer.keys.roles and not rest.startswith("extra_body")
+
+
+def _recalled(
+    old: _Stored, every: Sequence[_Stored], jobs: Sequence[Sequence[str]], composer: Composer
+) -> list[Recalled]:
+    """A file that some groups need goes only to them. Of several that the groups need, each takes its own."""
+    wanted = _wanted(every)
+    others = {key for key in wanted if key not in old.needs and not _is_of_an_endpoint(key, composer)}
+    others |= {key_of(choice) for key, choice in composer.keys.implies.items() if key in wanted}
+    own = dict.fromkeys(tuple(word for word in job if not is_under(key_of(word), others)) for job in jobs)
+    found = [recall(old.config, job, composer) for job in own]
+    swept = [key for key, values in wanted.items() if len(values) > 1]
+    misfits = [len(_differing(old, each, swept)) for each in found]
+    return [each for each, count in zip(found, misfits, strict=True) if count == min(misfits)]
+
+
+def _differing(old: _Stored, now: Recalled, keys: Sequence[str]) -> list[str]:
+    then, values = flat(old.config), flat(now.composed.values)
+    return [key for key in keys if then.get(path := tuple(key.split("."))) != values.get(path)]
+
+
+def _wanted(every: Sequence[_Stored]) -> dict[str, list[Any]]:
+    """For each key that any group needs, the values that the groups had."""
+    wanted = defaultdict[str, list[Any]](list)
+    for key in dict.fromkeys(key for each in every for key in each.needs):
+        for each in (x for x in every if key in x.needs or x.group.retry_times is not None):
+            if (
+                value := flat(each.config).get(tuple(key.split(".")), each.needs.get(key))
+            ) and value not in wanted[key]:
+                wanted[key].append(value)
+    return dict(wanted)
+
+
+def _placed(old: _Stored, now: Recalled, own: Mapping[str, str]) -> dict[str, Any]:
+    typed = set(map(key_of, now.composed.overrides))
+    own_values = {"label": None, "show_samples": 0, "redo_failed": old.group.redo_after is not None}
+    return (
+        now.composed.values
+        | {key: value for key, value in own_values.items() if key not in typed}
+        | dict(own)
+    )
+
+
+def _opened(
+    checked: Sequence[tuple[_Stored, Recalled, Experiment]], stored: Mapping[str, _Stored], composer: Composer
+) -> list[tuple[Experiment, Job]]:
+    memo, opened, too_long, edited = dict[object, Any](), [], None, set[str]()
+    for old, now, experiment in checked:
+        try:
+            job = experiment.job(memo)
+        except OutOfReach as error:
+            too_long = error
+            continue
+        files = [
+            key for key in old.needs if composer.keys.is_path(key) and not _is_of_an_endpoint(key, composer)
+        ]
+        if job.id not in stored:
+            _check_unchanged(old, now, experiment, files, composer, memo)
+        elif job.task.spec.data != stored[job.id].group.data:
+            edited.add(" or ".join(files) or "the data")
+        opened.append((experiment, job))
+    for keys in edited:
+        warn(f"Something in {keys} has changed since the run was made. Only what is new is paid for.")
+    if too_long and not opened:
+        raise too_long
+    return opened
+
+
+def _check_unchanged(
+    old: _Stored,
+    now: Recalled,
+    new: Experiment,
+    files: Sequence[str],
+    composer: Composer,
+    memo: dict[object, Any],
+) -> None:
+    """A new group must come from a key that was typed, and not from a file that is no longer what it was."""
+    others = [key for key in old.needs if key not in files and not _is_of_an_endpoint(key, composer)]
+    if set(_differing(old, now, others)) - {key for key in others if MASK in str(old.needs[key])}:
+        return
+    kept = (*old.needs, *OF_THIS_MACHINE)
+    words = [word for word in now.composed.overrides if "=" in word and is_under(key_of(word), kept)]
+    as_it_was = check(recall(old.config, words, composer).composed)
+    if (job := as_it_was.job(memo)).id != old.group.id:
+        cure = (
+            f"Give {' and '.join(files)} as it was then" if files else "Use the data and the code that it had"
+        )
+        raise InputError(
+            f"{what_changed(old.group, as_it_was.group(job, new))} {cure}. For new groups, use `receipts "
+            "run`."
+        )
+
+
+def _how_to_give(
+    folder: RunFolder,
+    missing: set[str],
+    words: Sequence[str],
+    composer: Composer,
+    runs_dir: Path | None,
+    multirun: bool,
+) -> str:
+    line = resume_command(folder, composer, words, runs_dir, multirun=multirun)
+    code = " --config-dir can give your own code instead." * any("_target_" in key for key in missing)
+    return (
+        f"The run was made with its own {listed(sorted(missing), _MOST_NAMED)}. A folder may be a "
+        "stranger's, so it cannot choose a host, a file, a variable or code: your token and your text "
+        f"would follow it.{code} Check these values, then type:\n{line}"
+    )
+
+
+def resume_command(
+    folder: RunFolder,
+    composer: Composer,
+    words: Sequence[str],
+    runs_dir: Path | None,
+    *,
+    multirun: bool = False,
+) -> str:
+    """The line that goes on with the run. It has these words, and any other that the folder cannot choose."""
+    typed = list(map(key_of, words))
+    wanted = _wanted(list(_stored(folder, composer).values()))
+    wanted = {key: values for key, values in wanted.items() if not any(is_under(x, [key]) for x in typed)}
+    needed = [word for key, values in wanted.items() for word in words_for(key, values, composer)]
+    flags = ["-m"] * (multirun or any(len(values) > 1 for values in wanted.values()))
+    flags += _folders(composer, runs_dir)
+    line = shlex.join([program(), "resume", name_to_type(folder), *flags, *map(scrub, [*needed, *words])])
+    return f"{line}  # with your own values for {MASK}" if MASK in line else line
+
+
+def _folders(composer: Composer, runs_dir: Path | None) -> Iterator[str]:
+    is_usual = runs_dir is None or runs_dir == Path("runs")
+    yield from () if is_usual else ("--runs-dir", str(runs_dir))
+    for flag, path in (("--config-dir", composer.config_dir), ("--config-path", composer.config_path)):
+        yield from (flag, path) if path else ()
+    yield from ("--config-name", composer.name) if composer.name != "config" else ()
+
+
+def command_after_a_stop(batch: Batch, folder: RunFolder, cap: float | None = None) -> str:
+    kept = [key for key in OF_THIS_MACHINE if key.endswith(("data_dir", "url", "uri"))]
+    words = [word for word in batch.words if key_of(word) in kept] + ([f"cap={cap:.2f}"] if cap else [])
+    return resume_command(folder, batch.composer, words, batch.output.runs_dir)
+
+
+def name_to_type(folder: RunFolder) -> str:
+    by_name = folder.path.parent == Path("runs") and not folder.path.name.startswith("-")
+    return folder.path.name if by_name else str(folder.path)
+
+
+def program() -> str:
+    """After `make run`, the command is in the checkout's environment and not on the PATH."""
+    own = PACKAGE.parent / ".venv" / "bin" / "receipts"
+    in_checkout = Path.cwd() == PACKAGE.parent and own.exists() and not shutil.which("receipts")
+    return ".venv/bin/receipts" if in_checkout else "receipts"
