@@ -5,13 +5,16 @@ Everything else is imported inside them, so that `import receipts_exp` stays qui
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from receipts_exp.errors import InputError, Interrupted
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from receipts_exp.config.composer import Composer
     from receipts_exp.experiment.batch import Batch
     from receipts_exp.reports.frames import ComparisonResult, PlanResult, RunResult
@@ -98,6 +101,55 @@ def compare(
     with _session(config_dir):
         named = [each.report if isinstance(each, RunResult) else os.fspath(each) for each in runs]
         return ComparisonResult(compare_runs(named, metric=metric))
+
+
+def judge(run: "Folder | RunResult", *overrides: str, config_dir: Folder | None = None) -> "RunResult":
+    """Have a model grade the run, given the same words as `receipts judge`. It raises as `run` does."""
+    from receipts_exp.console import attend
+    from receipts_exp.reports.frames import run_result
+    from receipts_exp.review.judging import ask_judge, mirror_review, prepare_grades
+    from receipts_exp.review.settings import judge_settings
+    from receipts_exp.store.run import open_run
+
+    with _session(config_dir):
+        opened = open_run(_path(run))
+        settings = judge_settings(opened, overrides, (config_dir and os.fspath(config_dir)) or None)
+        outcome = ask_judge(prepare_grades(opened, settings), partial(attend, may_exit=False))
+        mirror_review(outcome.report, settings)
+    if isinstance(outcome.error, Interrupted):
+        raise KeyboardInterrupt(f"{outcome.error} The same call resumes.")
+    if outcome.error is not None:
+        outcome.error.run = run_result(outcome.report)
+        raise outcome.error
+    return run_result(outcome.report)
+
+
+def whatif(run: "Folder | RunResult", *overrides: str, config_dir: Folder | None = None) -> "DataFrame":
+    """The stored calls under other settings, as the rows of `receipts whatif --format json`. It is free."""
+    from pandas import DataFrame
+
+    from receipts_exp.analysis.whatif import what_if
+
+    return DataFrame(each.as_json() for each in what_if(load_run(_path(run), config_dir).report, overrides))
+
+
+def export(
+    run: "Folder | RunResult",
+    folder: Folder,
+    *,
+    no_text: bool = False,
+    against: "Folder | RunResult | Sequence[Folder | RunResult]" = (),
+    config_dir: Folder | None = None,
+) -> Path:
+    """Write the run out as `receipts export` does, and give the folder."""
+    from receipts_exp.published import exporting
+    from receipts_exp.store.run import open_run
+
+    others = against if isinstance(against, Sequence) and not isinstance(against, str) else [against]
+    with _session(config_dir):
+        runs = [open_run(_path(each)) for each in (run, *others)]
+        exporting.export(runs[0], Path(folder), no_text=no_text, against=runs[1:])
+    return Path(folder)
 
 
 @contextlib.contextmanager

@@ -45,5 +45,9 @@ def parse_as(shape: type[M], answer: str) -> M:
         return shape.model_validate_json(answer)
     except ValidationError as error:
         fault = error.errors()[0]
-        where = ".".join(map(str, fault["loc"])) or "its top"
-        raise Rejected("invalid-response", f"Not the schema, at {where}: {fault['msg']}") from error
+        if fault["type"] == "json_invalid":
+            raise Rejected("invalid-response", f"The reply is not JSON: {fault['ctx']['error']}.") from error
+        where = f" at `{'.'.join(map(str, fault['loc']))}`" * bool(fault["loc"])
+        raise Rejected(
+            "invalid-response", f"The reply's JSON has the wrong shape{where}: {fault['msg']}."
+        ) from error

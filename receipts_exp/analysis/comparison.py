@@ -107,7 +107,7 @@ def compare_runs(
 def _open(name: str, runs_dir: Path | None) -> Report:
     """A run's name or a group's label may hold a colon too, so the longest name of a run wins."""
     homes = Path(), runs_dir or Path("runs")
-    ends = [len(name), *(end for end in reversed(range(len(name))) if name[end] == ":")]
+    ends = [len(name), *(end for end in reversed(range(len(name))) if name[end] in ":/")]
     end = next((e for e in ends if any((home / name[:e] / MARKER).is_file() for home in homes)), len(name))
     report = build_report(open_run(name[:end], runs_dir))
     return report if end == len(name) else replace(report, groups=[report.find(name[end + 1 :])], chosen=True)

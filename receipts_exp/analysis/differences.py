@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
+from receipts_exp.analysis.samples import CALL_METRICS
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.stats.anytime import anytime_test
 from receipts_exp.stats.contrasts import Contrast, contrast, holm
@@ -80,6 +81,16 @@ class Difference(Measured):
         return "could be noise" if self.contrast.difference else "no difference seen"
 
     @property
+    def interval(self) -> tuple[float | None, float | None]:
+        """The very same samples are not two draws, so nothing is known of chance between them."""
+        is_same = self.contrast.difference == 0 and self.metric not in CALL_METRICS and not self.is_tie
+        return (
+            (None, None)
+            if is_same and are_the_same(self.a, self.b)
+            else (self.contrast.low, self.contrast.high)
+        )
+
+    @property
     def answers(self) -> bool:
         """It gives the answer: it is primary, and over the samples that its metric names first."""
         return self.primary and self.over == self.metric.first_over
@@ -110,7 +121,7 @@ class Difference(Measured):
     def as_json(self) -> dict[str, Any]:
         found = self.contrast
         values = (
-            *(self.a.name, self.b.name, self.metric.name, self.over, found.difference, found.low, found.high),
+            *(self.a.name, self.b.name, self.metric.name, self.over, found.difference, *self.interval),
             *(found.p, self.adjusted_p, self.significant, self.verdict, list(self.counts), self.needed),
             *(self.needed_usd, self.primary, self.sequential, *(self.means or (None, None)), self.margin),
             None if found.p is None else "means" if found.usually is None else "usually",
@@ -181,6 +192,10 @@ def differences(
 
 def are_the_same(a: Summary, b: Summary) -> bool:
     """Whether the samples that both groups completed are the very same ones."""
+    if a.task.paired and a.data.calls and b.data.calls and a.group.traits != b.group.traits:
+        calls = ({call.reserve.call for call in side.data.calls} for side in (a, b))
+        if set.symmetric_difference(*calls):  # two models may well give the same right answers
+            return False
     theirs = {row.sample: row.result for row in b.data.scored("completed")}
     both = [(row.result, theirs[row.sample]) for row in a.data.scored("completed") if row.sample in theirs]
     same_data = a.group.data == b.group.data

@@ -15,6 +15,7 @@ from receipts_exp.analysis.summary import Summary, view_of
 from receipts_exp.errors import InputError
 from receipts_exp.moved import moved_method
 from receipts_exp.page import View
+from receipts_exp.store.folder import read_sittings
 from receipts_exp.store.run import GroupData, Run
 from receipts_exp.task import Metric
 
@@ -38,15 +39,17 @@ class Report:
     """It tests the question alone, and gives no interval or advice, as the stopping rule needs no more."""
 
     def find(self, name: str) -> Summary:
-        """The group with this label or id; else the only one of this condition, or whose id starts so."""
+        """The group that is printed so, or has this label or id; else the only one of this condition."""
         for matches in (
             [each for each in self.groups if name in (each.group.label, each.group.id)],
+            [each for each in self.groups if name == each.short],
+            [each for each in self.groups if name in _other_names(each)],
             [each for each in self.groups if each.group.head == name],
             [each for each in self.groups if len(name) >= 4 and each.group.id.startswith(name)],
         ):
             if len(matches) == 1:
                 return matches[0]
-        labels = ", ".join(f"'{each.group.label}'" for each in self.groups)
+        labels = ", ".join(f"'{each.short}'" for each in self.groups)
         raise InputError(f"{self.run.name} has no single group '{name}'. Choose from: {labels}.")
 
     @cached_property
@@ -55,7 +58,24 @@ class Report:
         sets = defaultdict(list)
         for each in self.groups:
             sets[each.task.name, each.group.data].append(each)
-        return list(sets.values())
+        return sorted(sets.values(), key=lambda groups: self.is_superseded(groups[0]))
+
+    def is_superseded(self, group: Summary) -> bool:
+        """Whether the run's last command had other documents or questions than this group."""
+        return (
+            group.group.is_exhaustive
+            and bool(self._latest_data)
+            and group.group.data not in self._latest_data
+        )
+
+    @cached_property
+    def _latest_data(self) -> set[str]:
+        data = {each.group.id: each.group.data for each in self.groups if each.group.is_exhaustive}
+        asked = (
+            {data[id] for id in each.samples if id in data}
+            for each in reversed(read_sittings(self.run.folder))
+        )
+        return next(filter(None, asked), set())
 
     @cached_property
     def climbs(self) -> list[Climb]:
@@ -157,6 +177,16 @@ def build_report(
         if data.rows or not data.group.rung  # a length that its ladder never tried
     ]
     return Report(run, groups, run.spend_usd, math.fsum(best.values()), baseline, verdicts_only=verdicts_only)
+
+
+def _other_names(group: Summary) -> set[str]:
+    names = group.short, group.group.label, group.with_run, group.name, group.in_words
+    return {
+        name + marks
+        for name in (*names, f"{group.short}: {group.in_words}")
+        if name
+        for marks in ("", group.marks)
+    }
 
 
 def _with_text(data: GroupData, view: View) -> GroupData:

@@ -75,6 +75,7 @@ class Preference:
     unanswered: int = 0
     """Pairs that a judge has not answered in both orders."""
     adjusted_p: float | None = None
+    names: tuple[str, str] = ("", "")
 
     @property
     def win_rate(self) -> Estimate:
@@ -133,7 +134,7 @@ class Preference:
 
 def preferences(run: Run) -> list[Preference]:
     """People's first. Holm's correction is over the people's tests, and apart from them over the judges'."""
-    by_people, by_judges = [], []
+    by_people, by_judges, names = [], [], {data.group.id: data.name for data in run.groups}
     for a, b in combinations((data.group for data in run.groups), 2):
         ratings = [each for each in run.ratings if {each.first.group, each.second.group} == {a.id, b.id}]
         people = _votes(a, ((each.first, each.second, _SCORES[each.choice]) for each in ratings))
@@ -142,7 +143,7 @@ def preferences(run: Run) -> list[Preference]:
         reviews = (each for each in current(run.reviews) if set(each.review.pair) == {a.id, b.id})
         by_judges += [_of_judge(a, b, graded, people) for graded in reviews]
     return [
-        replace(each, adjusted_p=p)
+        replace(each, adjusted_p=p, names=(names[each.a.id], names[each.b.id]))
         for family in (by_people, by_judges)
         for each, p in zip(family, holm([each.p for each in family]), strict=True)
     ]

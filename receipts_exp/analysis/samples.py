@@ -152,7 +152,7 @@ def sample_records(data: GroupData) -> Iterator[dict[str, Any]]:
 def call_record(run: Run, call: Call, label: str | None) -> dict[str, Any]:
     reserve = call.reserve
     known = reserve.group, label, reserve.sample, reserve.stage, reserve.attempt, reserve.key, call.outcome
-    settled = (getattr(call.settle, name, None) for name in _SETTLED)
+    settled = (getattr(call if hasattr(call, name) else call.settle, name, None) for name in _SETTLED)
     return dict(
         zip(
             CALL_COLUMNS,

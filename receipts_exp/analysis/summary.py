@@ -71,7 +71,22 @@ class Summary:
 
     @property
     def name(self) -> str:
+        """In JSON."""
         return f"{self.run}/{self.group.label}"
+
+    @property
+    def short(self) -> str:
+        """On every page."""
+        return self.data.name
+
+    @property
+    def with_run(self) -> str:
+        return f"{self.run}/{self.short}"
+
+    @cached_property
+    def in_words(self) -> str | None:
+        """The view's plain words for a group that its head alone tells apart."""
+        return self.view.describe(self.shown(self.short)) if self.short == self.group.head else None
 
     @cached_property
     def marks(self) -> str:
@@ -112,8 +127,7 @@ class Summary:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        times = self.group.retry_times
-        return {**self.group.traits, **({} if times is None else {"retry.times": times})}
+        return self.group.settings
 
     def values(self, metric: Metric, over: Over) -> dict[str, float]:
         """By sample, in the order in which they began, where the metric has a value."""

@@ -99,11 +99,13 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
 
     show = on_runs("show", "reports:show", "Poems with their receipts, or probes with their grades")
     show.add_argument("run", metavar="RUN", help=_RUN)
-    show.add_argument("group", metavar="GROUP", nargs="?", help="a label or an id")
+    show.add_argument("group", metavar="GROUP", nargs="?", help="as a report names it, or its id")
     show.add_argument("index", metavar="INDEX", nargs="?", help="a sample's id, or its place from 0")
     show.add_argument("--calls", action="store_true", help="each call's reasoning and raw reply")
     show.add_argument(
-        "--outcome", metavar="NAME", help="only calls that ended so, such as truncated; whole with --calls"
+        "--outcome",
+        metavar="NAME",
+        help="only samples that are failed or have this grade, or calls that ended so, such as truncated",
     )
 
     reconcile = on_runs("reconcile", "folders:reconcile", "replace a run's estimates by the provider's total")
@@ -119,7 +121,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
         own.add_argument("run", metavar="RUN", help=_RUN)
         own.add_argument("--plan", action="store_true", help="only say what the judge would cost")
     for name in "ab":
-        rate.add_argument(name, metavar="GROUP", nargs="?", help="a label or an id")
+        rate.add_argument(name, metavar="GROUP", nargs="?", help="as a report names it, or its id")
     instead = rate.add_mutually_exclusive_group().add_argument
     instead("--add", metavar="FILE", type=Path, action="append", help="read back a file that a rater saved")
     instead("--by-judge", action="store_true", help="ask a model instead, about each pair in both orders")
@@ -160,7 +162,7 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     ls.add_argument("--monthly-cap", metavar="DOLLARS", help="default: $RECEIPTS_MONTHLY_CAP")
     drop = on_runs("drop", "folders:drop", "hide a group; its spend and its replies stay")
     drop.add_argument("run", metavar="RUN", help=_RUN)
-    drop.add_argument("group", metavar="GROUP", help="a label or an id")
+    drop.add_argument("group", metavar="GROUP", help="as a report names it, or its id")
 
     sync = on_runs("sync", "folders:sync", "bring MLflow up to date, with the HTML page")
     sync.add_argument("run", metavar="RUN", nargs="?", help=f"{_RUN} (default: every run)")

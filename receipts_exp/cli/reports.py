@@ -35,7 +35,7 @@ def compare(args: argparse.Namespace) -> None:
     if getattr(args, "fail_if_worse", False) and (worse := found.regressions()):
         how = "really" if worse[0].contrast.usually is None or not worse[0].significant else "usually"
         raise Worse(
-            " ".join(f"{d.b.name} is {how} worse than {d.a.name} in {d.metric.title}." for d in worse)
+            " ".join(f"{d.b.with_run} is {how} worse than {d.a.with_run} in {d.metric.title}." for d in worse)
         )
 
 

@@ -8,10 +8,9 @@ from receipts_exp.cli.terminal import print_page
 from receipts_exp.config.overrides import decoded
 from receipts_exp.console import attend, busy
 from receipts_exp.errors import CapReached, InputError
-from receipts_exp.experiment.mirroring import mirror_after_run
 from receipts_exp.experiment.planning import check_stored_calls
 from receipts_exp.reports import reviews
-from receipts_exp.review.judging import Prepared, ask_judge, prepare_choices, prepare_grades
+from receipts_exp.review.judging import Prepared, ask_judge, mirror_review, prepare_choices, prepare_grades
 from receipts_exp.review.rating import add_rating_files, rating_page
 from receipts_exp.review.settings import JudgeSettings, judge_settings
 from receipts_exp.store.run import open_run
@@ -27,11 +26,10 @@ def ask_and_print(prepared: Prepared, settings: JudgeSettings, args: argparse.Na
     if args.plan:
         check_stored_calls([prepared.job], prepared.run.journal.calls.values())
         return
-    outcome, tracking = ask_judge(prepared, attend), settings.tracking
+    outcome = ask_judge(prepared, attend)
     print_page(reviews.review_page(outcome.report.run))
-    if tracking.enabled:
-        with busy("Updating MLflow"):
-            mirror_after_run(outcome.report, tracking.uri, settings.policy.runs_dir, tracking.traces)
+    with busy("Updating MLflow"):
+        mirror_review(outcome.report, settings)
     if isinstance(error := outcome.error, CapReached) and error.enough_cap:
         raise CapReached(f"{error}\nTo resume: {again(args, f'{error.enough_cap:.2f}')}")
     if error is not None:

@@ -96,7 +96,7 @@ def again(args: argparse.Namespace, cap: str | None = None, without: str = "") -
 def _examples(report: Report, count: int) -> Iterator[Block]:
     samples = [(each, row) for each in report.groups for row in each.data.scored("completed")[:count]]
     for each, row in samples[:count]:
-        yield Heading(f"{sample_title(each, row)} ({each.group.label})")
+        yield Heading(f"{sample_title(each, row)} ({each.short})")
         yield from sample_body(each, row)
 
 

@@ -58,7 +58,11 @@ def _allowed(key: str, config: DictConfig, keys: TaskKeys) -> str:
     if not names:
         return f" {under}={config.hydra.runtime.choices.get(under)} has no settings: choose another {under}."
     names += [] if place else ["experiment"]
-    near = difflib.get_close_matches(parts[0], names, 1)
+    inner = [] if place else [name for name in names if isinstance(node.get(name), DictConfig)]
+    nested = [f"{name}.{parts[0]}" for name in inner if parts[0] in node[name]]
+    near = sorted(nested, key=lambda key: not key.startswith("model.")) or difflib.get_close_matches(
+        parts[0], names, 1
+    )
     guess = f" Did you mean {'.'.join([*place, near[0]])}?" if near else ""
     return f"{guess}\nAllowed{f' under {under}' if place else ''}: {', '.join(names)}."
 

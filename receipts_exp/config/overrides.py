@@ -68,7 +68,8 @@ def _quoted(key: str, value: str, multirun: bool, is_path: bool = False) -> str:
             _paths(value) if multirun and not key.endswith(("_dir", "_file")) else [value]
         )  # folders are not swept
     else:  # "Smith, Jo" is one name
-        values = re.split(r",(?! )", value) if multirun else [value]
+        is_a_model = key.endswith(".name") and not key.endswith("prompt.name")  # whose name has no comma
+        values = re.split(r",(?! )", value) if multirun or is_a_model else [value]
         values = values if key == "name" else list(map(decoded, values))
     return ",".join(in_quotes(_through_environment(key, each)) for each in values)
 

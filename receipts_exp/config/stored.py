@@ -42,7 +42,7 @@ _OF_ITS_NAME = (
     "cache_marker",
 )
 """What holds only for the model that was named."""
-_WHOLE = ("headers", "extra_body", "extra_tool_call", "names", "cues")
+_WHOLE = ("headers", "extra_body", "extra_tool_call", "cues")
 """Mappings whose keys are the user's own text."""
 _NEVER = re.compile(r"(^_target_|path|dir|file|folder|url|uri|env)$")
 _ABSENT = object()

@@ -28,6 +28,7 @@ from receipts_exp.runner.ledger import History
 from receipts_exp.stats.power import Design
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.month import Month, this_month
+from receipts_exp.store.names import short_names
 from receipts_exp.store.records import Call
 from receipts_exp.store.run import GroupData, read_run
 from receipts_exp.task import Metric
@@ -334,8 +335,10 @@ class Plan:
 
     def page(self) -> list[Block]:
         cap, total = self.batch.cap, Forecast(**self._total)
+        known = [x for x in self.batch.folder.groups() if not x.dropped] if self.batch.folder else []
+        names = short_names(list({x.id: x for x in (*known, *self.batch.groups)}.values()))
         rows = [
-            _row(group.label + "".join(f" ({mark})" for mark in group.marks), each)
+            _row(names[group.id] + "".join(f" ({mark})" for mark in group.marks), each)
             for group, each in zip(self.batch.groups, self.forecasts, strict=True)
         ]
         columns = "group", "largest prompt", "prompt tokens", "calls left", "expected", "worst case", "basis"
@@ -350,7 +353,8 @@ class Plan:
             *(self._edges() if self.edges else map(Text, filter(None, [self._power.sentences()]))),
             *(
                 Text(
-                    f"{g.label}: {counted(f.skipped_samples, noun)} would be skipped. {f.skipped_because}",
+                    f"{names[g.id]}: {counted(f.skipped_samples, noun)} would be skipped. "
+                    f"{f.skipped_because}",
                     "warning",
                 )
                 for g, f in zip(self.batch.groups, self.forecasts, strict=True)

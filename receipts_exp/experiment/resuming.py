@@ -145,8 +145,11 @@ def _recalled(
     """A file that some groups need goes only to them. Of several that the groups need, each takes its own."""
     wanted = _wanted(every)
     others = {key for key in wanted if key not in old.needs and not _is_of_an_endpoint(key, composer)}
-    others |= {key_of(choice) for key, choice in composer.keys.implies.items() if key in wanted}
-    own = dict.fromkeys(tuple(word for word in job if not is_under(key_of(word), others)) for job in jobs)
+    implied = {choice for key, choice in composer.keys.implies.items() if key in wanted}
+    own = dict.fromkeys(
+        tuple(word for word in job if word not in implied and not is_under(key_of(word), others))
+        for job in jobs
+    )
     found = [recall(old.config, job, composer) for job in own]
     swept = [key for key, values in wanted.items() if len(values) > 1]
     misfits = [len(_differing(old, each, swept)) for each in found]

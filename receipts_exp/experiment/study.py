@@ -182,9 +182,9 @@ def _most_retries(data: GroupData) -> int:
 
 def why_stopped(choice: Choice, group: Summary, running: Collection[str]) -> str | None:
     """Why the group needs no more samples, if it does not. `running`: the ids of this command's groups."""
-    label, noun = f"'{group.group.label}'", group.task.noun
+    label, noun = f"'{group.short}'", group.task.noun
     if better := choice.ruled_out.get(group):
-        return f"{label} is settled as worse than '{better.group.label}', and stops."
+        return f"{label} is settled as worse than '{better.short}', and stops."
     if choice.is_settled(group):
         return ""
     if group.group.items and group.attempted >= group.group.items:
@@ -196,7 +196,7 @@ def why_stopped(choice: Choice, group: Summary, running: Collection[str]) -> str
     longest = max(rivals, key=lambda each: each.attempted, default=None)
     if longest and not any(x.group.id in running for x in rivals) and group.attempted >= longest.attempted:
         return (
-            f"{label} has as many {noun}s as '{longest.group.label}', and more would enter no test. "
+            f"{label} has as many {noun}s as '{longest.short}', and more would enter no test. "
             "To go on, run both in one sweep."
         )
     return None

@@ -156,9 +156,24 @@ def has_final_controls(detail: Mapping[str, Any]) -> bool:
     return CONTROLS in detail and "unusable_controls" not in detail
 
 
+_KINDS = {
+    "moved": "Notes put under the wrong Line",
+    "repeated": "Notes that only repeat their Line",
+    "met": "right answers",
+    "not met": "wrong answers",
+}
+
+
 def in_words(controls: Mapping[str, Sequence[int]]) -> str:
-    tallies = ", ".join(f"{right} of {asked} {kind}" for kind, (right, asked) in controls.items())
-    return f"Controls that the judge got right: {tallies}." if tallies else "No control measured the judge."
+    tallies = ", ".join(
+        f"{right} of {asked} {_KINDS.get(kind, f'of the kind “{kind}”')}"
+        for kind, (right, asked) in controls.items()
+    )
+    return (
+        f"On controls, whose grades are known, the judge was right about {tallies}."
+        if tallies
+        else "No control measured the judge."
+    )
 
 
 def total(controls: Mapping[str, Sequence[int]]) -> Tally:

@@ -4,10 +4,17 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 
 _ARTICLES = frozenset(("a", "an", "the"))
-_IGNORED = re.compile(r"(?<=\d),(?=\d{3}(?!\d))|(?<=\b[^\W\d])\.(?=[^\W\d]\b)")  # as in 1,000 and U.S.
-_NUMBER = re.compile(r"((?<![\w-])-\d+(?:\.\d+)*|(?<!\w)\d+(?:\.\d+)+)")
+_IGNORED = re.compile(  # as in 1,000, U.S. and -$5
+    r"(?<=\d),(?=\d{3}(?!\d))|(?<=\b[^\W\d])\.(?=[^\W\d]\b)|(?<=-)[$£€¥](?=\d)"
+)
+_APOSTROPHE = re.compile(r"(?<=\w)['’](?=\w)")
+_KEPT = re.compile(
+    r"((?<![\w-])-\d+(?:\.\d+)*|(?<![\w.])\d*(?:\.\d+)+"  # a number's sign and point
+    r"|\b[^\W\d](?:\+\+|#))"  # C++ and C#
+)
 
 
 class _Spacing(dict[int, str]):
@@ -32,17 +39,23 @@ def words(text: str) -> list[str]:
 
 
 def _compared(reply: str, right: str) -> tuple[list[str], list[str]]:
-    """A number keeps its sign and its point. Articles stay if the right answer is just one, such as `A`."""
+    """Articles stay if the right answer is just one, or ends in the letter A."""
 
     def terms(text: str) -> list[str]:
-        parts = _NUMBER.split(_IGNORED.sub("", text.replace("−", "-")))
-        return [term for place, part in enumerate(parts) for term in ([part] if place % 2 else words(part))]
+        parts = _KEPT.split(_IGNORED.sub("", text.replace("−", "-")))
+        return [term for place, x in enumerate(parts) for term in ([_plain(x)] if place % 2 else words(x))]
 
-    ours, theirs = terms(reply), terms(right)
+    # An apostrophe joins, unless that would hide the right answer, as in "Percy's" for Percy.
+    ours, theirs = (terms(_APOSTROPHE.sub("", x) if _APOSTROPHE.search(right) else x) for x in (reply, right))
     if not theirs:  # it is all signs
         return reply.split(), right.split()
-    skipped = frozenset() if _ARTICLES.issuperset(theirs) else _ARTICLES
+    skipped = frozenset() if _ARTICLES.issuperset(theirs) else _ARTICLES - {theirs[-1]}
     return [term for term in ours if term not in skipped], [term for term in theirs if term not in skipped]
+
+
+def _plain(term: str) -> str:
+    """3.50 is 3.5, and .5 is 0.5."""
+    return f"{Decimal(term).normalize():f}" if term.count(".") == 1 else term.casefold()
 
 
 def exact(reply: str, right: str) -> float:

@@ -151,7 +151,7 @@ def _files(homes: Mapping[Summary, str], no_text: bool) -> Iterator[Block]:
     of_poems = [
         "poems.jsonl: a row for each Poem, with its Lines.",
         f"traces/, {SETTINGS_FILE}: each Poem's attempts and last answer, in the published format.",
-        *(f"{home} has these files for {each.group.label}." for each, home in homes.items() if home),
+        *(f"{home} has these files for {each.short}." for each, home in homes.items() if home),
     ]
     yield Bullets(
         [
@@ -226,7 +226,7 @@ def completed_calls_section(groups: Sequence[Summary]) -> Iterator[Block]:
         calls = (call for row in each.data.rows for call in poem_calls(each, row))
         if done := [call.settle for call in calls if call.settle and call.settle.outcome == "ok"]:
             cells = (_mean_and_range(list(map(figure, done)), form) for figure, form in _OF_A_CALL.values())
-            rows.append([each.group.label + each.marks, f"{len(done):,}", *cells])
+            rows.append([each.short + each.marks, f"{len(done):,}", *cells])
     if rows:
         yield Heading("What a completed call takes")
         yield Table(("group", "calls", *_OF_A_CALL), rows)
@@ -263,7 +263,7 @@ def _about(summary: Summary) -> Point | None:
     failed = [row for row in summary.data.rows if row.result.status == "failed"]
     if not calls and not failed:
         return None
-    name = summary.group.label + summary.marks
+    name = summary.short + summary.marks
     bad = [f"{n:,} of {len(calls):,} {why}" for why, n in outcomes.most_common() if why != "ok"]
     text = f"{name}: {outcomes['ok']:,} of {counted(len(calls), 'call')} gave a Poem"
     details = [*_wrong_sizes(calls), *(_how_it_failed(summary, r) for r in failed[:MOST_LISTED])]
@@ -302,7 +302,7 @@ def _truncation(groups: Sequence[Summary]) -> Iterator[Block]:
         again = [f"Poem {poem} ({sum(own)} times)" for poem, own in cut.items() if sum(own) > 1]
         rows.append(
             [
-                each.group.label + each.marks,
+                each.short + each.marks,
                 _share([any(own) for own in cut.values()]),
                 ", ".join(again[:MOST_LISTED] + ["…"] * (len(again) > MOST_LISTED)) or "none",
                 _share([own[0] for own in cut.values()]),
@@ -424,7 +424,7 @@ def against_section(report: Report, other: Report) -> Iterator[Block]:
 
 
 def _pair(a: Summary, b: Summary, found: Sequence[Difference]) -> Iterator[Block]:
-    labels = dict.fromkeys(each.group.label + each.marks for each in (a, b))
+    labels = dict.fromkeys(each.short + each.marks for each in (a, b))
     yield Heading(" against ".join(labels), 3)
     changes = (
         f"{key} is {setting(x)} against {setting(y)}" for key, (x, y) in changed_settings(a, b).items()
@@ -447,7 +447,7 @@ def _pair(a: Summary, b: Summary, found: Sequence[Difference]) -> Iterator[Block
             each.metric.title + (", completed only" if each.over == "completed" else ""),
             *([amount(mean, each.metric) for mean in each.means] if each.means else [NONE, NONE]),
             formats.gap(each.contrast.difference, each.metric),
-            formats.span(each.contrast.low, each.contrast.high, each.metric, "+"),
+            formats.span(*each.interval, each.metric, "+"),
             each.verdict,
         ]
         for each in without_repeats(found)
@@ -522,7 +522,7 @@ def reproducing_section(
     ]
     if rest:
         remarks.append(
-            f"No command was recorded for {', '.join(each.group.label for each in rest)}, so it is built "
+            f"No command was recorded for {', '.join(each.short for each in rest)}, so it is built "
             "from the settings that are known. Any other setting takes its default."
         )
     if run.journal.calls:

@@ -327,7 +327,7 @@ def journal_lines(
             cost_kind="estimate" if attempt.cost_kind == "estimate" else "usage" if usage else "free",
             **(usage.model_dump() if usage else {}),
             prompt_cut=attempt.prompt_cut_from is not None,
-            finish_reason=attempt.finish_reason or ("length" if reason == "truncated" else None),
+            finish_reason=attempt.finish_reason,
             seconds=attempt.seconds,
             at=round(at, 3),
         )

@@ -18,7 +18,6 @@ from receipts_exp.reports.formats import (
     dollars,
     gap,
     listed,
-    short_names,
     short_setting,
     size,
     span,
@@ -35,11 +34,12 @@ def answers(report: Report) -> list[str]:
     """One answer for each set of groups on the same data."""
     if report.climbs:
         return ladders.answers(report)
-    names = short_names(report.groups)
-    spoken = {each: _spoken(each, name) for each, name in names.items()}
-    if len(set(spoken.values())) < len(spoken):
-        spoken = {each: name + each.marks for each, name in names.items()}
-    return [" ".join(_answer(each, report.named_baseline(each.groups), spoken)) for each in report.choices]
+    spoken = {each: (each.in_words or each.short) + each.marks for each in report.groups}
+    return [
+        "With earlier documents or questions: " * report.is_superseded(each.groups[0])
+        + " ".join(_answer(each, report.named_baseline(each.groups), spoken))
+        for each in report.choices
+    ]
 
 
 def comparison_answer(comparison: Comparison) -> str:
@@ -57,7 +57,7 @@ def comparison_answer(comparison: Comparison) -> str:
             f"{_pair_name(each)} ({change}{left and f'; it may be {left}'})"
         )
     rest = "; ".join(f"for {listed(which, _MOST_LISTED)}, {verdict}" for verdict, which in kinds.items())
-    names = {each: each.name for each in comparison.groups}
+    names = {each: each.with_run for each in comparison.groups}
     return " ".join([*said, *[f"{capitalised(rest)}."] * bool(rest), *_failures([first, *others], names)])
 
 
@@ -161,7 +161,7 @@ def _the_rest(choice: Choice, tests: Sequence[Difference], names: Names) -> Iter
     if close := [each for each in tests if each.a in choice.may_be_as_good]:
         lead = "May be as good" if metric.better else "May be the same"
         verdict = _unsettled(max(close, key=lambda each: min(each.counts)))
-        ends = [each.contrast.low if metric.better == "lower" else each.contrast.high for each in close]
+        ends = [each.interval[metric.better != "lower"] for each in close]
         most = max((abs(end) for end in ends if end is not None), default=None)
         room = f", and {'it' if len(close) == 1 else 'one'} may be better by up to {size(most, metric)}"
         which = _with_means([each.a for each in close], choice, names)
@@ -212,12 +212,6 @@ def _is_down_to_failures(test: Difference) -> bool:
     return ours is None or theirs is None or (ours - theirs) / (test.contrast.difference or 1) < 0.5
 
 
-def _spoken(summary: Summary, name: str) -> str:
-    """The view's plain words for a group that its head alone tells apart."""
-    described = summary.view.describe(summary.shown(name)) if name == summary.group.head else None
-    return (described or name) + summary.marks
-
-
 def _verdict(each: Difference, first: str) -> str:
     task, found = each.a.task, each.contrast
     if each.is_tie:
@@ -253,7 +247,7 @@ def _possible(each: Difference, subject: str) -> Iterator[str]:
 
 
 def _range(each: Difference) -> str:
-    low, high = each.contrast.low, each.contrast.high
+    low, high = each.interval
     return (
         ""
         if low is None
@@ -262,8 +256,8 @@ def _range(each: Difference) -> str:
 
 
 def _pair_name(each: Difference) -> str:
-    a, b = each.b.group, each.a.group
-    return a.label if a.label == b.label else a.head if a.head == b.head else f"{a.label} and {b.label}"
+    a, b = each.b, each.a
+    return " and ".join(dict.fromkeys((a.short, b.short)))
 
 
 def _change(each: Difference, with_runs: bool) -> str:

@@ -66,6 +66,7 @@ def group_json(each: Summary) -> dict[str, Any]:
     return {
         "id": group.id,
         "label": group.label,
+        "name": each.short,
         **group.keys,
         "task": each.task.name,
         "attempted": each.attempted,
@@ -87,7 +88,7 @@ def group_json(each: Summary) -> dict[str, Any]:
         "redone": each.redone,
         "prompt_cut": bool(each.cut_calls),
         **{name: found.mean for name, found in per_call.items()},
-        **each.view.figures(each.shown(group.label)),
+        **each.view.figures(each.shown(each.short)),
         **{side: {name: e.mean for name, e in found.items()} for side, found in sides.items()},
         "intervals": {
             side: {name: e.interval for name, e in found.items()}

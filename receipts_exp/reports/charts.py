@@ -70,7 +70,7 @@ def timeline(strips: Timeline) -> Figure:
 
 def differences(found: Sequence[Difference], names: Named) -> list[Figure]:
     """Of the question and the main metrics. The tables have the others too."""
-    drawn = [each for each in found if (each.primary or each.metric.main) and each.contrast.low is not None]
+    drawn = [each for each in found if (each.primary or each.metric.main) and each.interval[0] is not None]
     pairs = findings.by_pair(tables.without_repeats(drawn))
     metrics = list(dict.fromkeys(each.metric for own in pairs.values() for each in own))
 
@@ -162,14 +162,20 @@ def cost(groups: Named) -> Figure:
                 axes.plot([usd, usd], found.interval or [found.mean] * 2, color=style["color"], lw=1.2)
                 axes.plot(usd, found.mean, **style)
         axes.set(title=printable_line(metric.title), xlabel=f"dollars per {shown[0][0].task.noun}")
+        axes.update_datalim([(0, 0)], updatey=False)
         axes.xaxis.set_major_locator(MaxNLocator(4))
         if metric.percent:
+            axes.set_ylim(metric.bounds[0] - 0.04, 1.04 if metric.bounds[1] == 1 else None)
             axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         if panel == 0:
             axes.figure.legend(keys, [wrapped(label, 44) for _, label in shown], loc="outside upper left")
 
     caption = "Cost against each metric, over all samples, with 95% intervals." + _cut_note(len(groups))
-    return figure_of(caption, draw, None, len(metrics), extra_height=0.22 * len(shown))
+    return figure_of(caption, draw, None, len(metrics), extra_height=_legend_height(x for _, x in shown))
+
+
+def _legend_height(labels: Iterable[str]) -> float:
+    return sum(0.08 + 0.14 * len(wrapped(label, 44).splitlines()) for label in labels)
 
 
 def _labels(groups: Named) -> list[str]:
@@ -184,7 +190,7 @@ def _by_repeats(places: Iterable[float]) -> dict[int, list[float]]:
 
 
 def wrapped(label: str, width: int) -> str:
-    return textwrap.fill(printable_line(label), width, max_lines=4, placeholder="…", break_on_hyphens=False)
+    return textwrap.fill(printable_line(label), width, break_on_hyphens=False)
 
 
 def _cut_note(rows: int) -> str:
@@ -244,7 +250,7 @@ def budget_chart(curves: Mapping[str, Sequence[Replay]]) -> Figure:
             axes.figure.legend(loc="outside upper left")
 
     caption = f"What smaller budgets would have cost, with 95% intervals. {ASSUMPTION}"
-    return figure_of(caption, draw, None, 2, extra_height=0.22 * len(shown))
+    return figure_of(caption, draw, None, 2, extra_height=_legend_height(dict(shown)))
 
 
 def profile(block: Profile) -> Figure:
@@ -258,7 +264,10 @@ def profile(block: Profile) -> Figure:
         reference, heights = (
             [math.nan if v is None else v for v in vs] for vs in (row.reference, row.heights)
         )
-        axes.bar(middles, reference, width, color="#d9dce0", lw=0)
+        # A line, since a filled bar behind an empty one would pass for the result.
+        axes.hlines(
+            reference, [x - width / 2 for x in middles], [x + width / 2 for x in middles], GREY, lw=1.5
+        )
         axes.bar(middles, heights, width * 0.7, color=BLUE, lw=0)
         axes.vlines(row.marks, 0, top * 1.05, color=ORANGE, ls="--", lw=0.8, zorder=0.5)
         axes.set(title=wrapped(row.label, 30), xlabel=block.axis, xlim=(-0.01, 1), ylim=(0, top * 1.05))
@@ -294,4 +303,4 @@ def ladder_chart(curves: Mapping[str, Mapping[int, Summary]]) -> Figure:
         axes.figure.legend(loc="outside upper left")
 
     caption = "Accuracy against length, with 95% intervals. The dashed line is the threshold."
-    return figure_of(caption, draw, None, extra_height=0.7 + 0.22 * len(shown))
+    return figure_of(caption, draw, None, extra_height=0.7 + _legend_height(dict(shown)))

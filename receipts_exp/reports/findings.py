@@ -1,6 +1,7 @@
 """The further findings in words: what a run shows beyond the answer to its question."""
 
 import math
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -18,8 +19,34 @@ from receipts_exp.store.records import CHECK
 from receipts_exp.store.run import Run
 
 __all__ = ["about_group", "about_pairs", "advice", "answers", "by_pair", "within"]
+_ENOUGH_TO_GUESS = 10
 FEW_GROUPS = 3
 """Past this many groups, a page shows each against the leader only, and leaves out what is unsettled."""
+
+
+SETTLED = "The question is settled, so more samples would add little."
+
+
+def next_step(report: Report, advice: Sequence[str]) -> str:
+    tests = [(choice, each) for choice in report.choices for each in choice.groups if choice.tests]
+    if tests and all(choice.is_settled(each) or not choice.may_be_as_good for choice, each in tests):
+        return SETTLED
+    if any(each.data.count("pending") and each.group.has_recipe for each in report.groups):
+        return " ".join(
+            [f"To finish it, type `receipts resume {shlex.quote(report.run.name)}`.", *advice[:1]]
+        )
+    if advice:
+        return advice[0]
+    if not tests:
+        return "To compare it with another setting, run that under the same `name`."
+    return without_advice([each for choice in report.choices for each in choice.tests])
+
+
+def without_advice(tests: Sequence[Difference]) -> str:
+    """For a question that is open, but has no estimate of what would settle it."""
+    if any(each.contrast.p is None or min(each.counts) < _ENOUGH_TO_GUESS for each in tests if each.answers):
+        return "To settle it, add samples."
+    return "If the difference is as it looks, it is too small to settle. Choose by cost."
 
 
 def by_pair(found: Sequence[Difference]) -> dict[Pair, list[Difference]]:

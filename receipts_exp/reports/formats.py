@@ -1,17 +1,16 @@
 """Numbers, settings and groups as people read them."""
 
-import json
 import math
 from collections.abc import Iterable, Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
 from receipts_exp.analysis.summary import Summary
-from receipts_exp.fingerprint import fingerprint
 from receipts_exp.stats.intervals import Estimate
+from receipts_exp.store import names
 from receipts_exp.task import Metric
 
 NONE = "–"
-_LONGEST_SETTING = 30
+setting, short_setting = names.setting, names.short_setting
 
 
 def dollars(usd: float | None) -> str:
@@ -72,19 +71,8 @@ def p_value(p: float | None) -> str:
     return NONE if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def setting(value: object) -> str:
-    """A setting's value, as the user would type it."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def short_setting(value: object) -> str:
-    """As it would be typed, or a short hash of a long list or mapping."""
-    text = setting(value)
-    return text if isinstance(value, str) or len(text) <= _LONGEST_SETTING else fingerprint({"": value})[:6]
 
 
 def capitalised(text: str) -> str:
@@ -102,30 +90,8 @@ def listed(items: Sequence[str], most: int, last_word: str = "and") -> str:
 
 
 def swept(groups: Iterable[Summary]) -> list[str]:
-    """The settings that have more than one value among the groups that use them."""
-    values: dict[str, set[str]] = {}
-    for each in groups:
-        for key, value in each.settings.items():
-            values.setdefault(key, set()).add(repr(value))
-    return [key for key, seen in values.items() if len(seen) > 1]
+    return names.swept(each.group for each in groups)
 
 
-def has_own_label(summary: Summary) -> bool:
-    """Whether the user named the group. Otherwise its label begins with its head."""
-    return summary.group.label.split(" ")[0] != summary.group.head
-
-
-def short_names(groups: Sequence[Summary]) -> dict[Summary, str]:
-    """Each group by what sets it apart from the others; by its label where its settings do not."""
-    keys, one_head = swept(groups), len({each.group.head for each in groups}) == 1
-
-    def name(each: Summary) -> str:
-        if has_own_label(each):
-            return each.group.label
-        own = [f"{key}={short_setting(value)}" for key, value in each.settings.items() if key in keys]
-        return " ".join(own if one_head and own else [each.group.head, *own])
-
-    names = list(map(name, groups))
-    return {
-        each: n if names.count(n) == 1 else each.group.label for each, n in zip(groups, names, strict=True)
-    }
+def short_names(groups: Iterable[Summary]) -> dict[Summary, str]:
+    return {each: each.short for each in groups}

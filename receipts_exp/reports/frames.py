@@ -20,6 +20,8 @@ from receipts_exp.reports.as_json import flat_figures, group_json
 from receipts_exp.reports.pages import comparison_page, report_page
 from receipts_exp.reports.render import to_fragment, to_markdown
 from receipts_exp.safe_text import spreadsheet_safe
+from receipts_exp.store.names import setting, swept
+from receipts_exp.store.records import Group
 from receipts_exp.store.run import Run
 
 
@@ -33,8 +35,15 @@ class RunFrames:
 
 
 def run_frames(run: Run) -> RunFrames:
-    samples = [record for data in run.groups for record in sample_records(data)]
+    keys = swept(data.group for data in run.groups)
+    samples = [_with_settings(x, data.group, keys) for data in run.groups for x in sample_records(data)]
     return RunFrames(run.name, pd.DataFrame(samples), _calls(run))
+
+
+def _with_settings(row: Mapping[str, Any], group: Group, keys: Sequence[str]) -> dict[str, Any]:
+    """A swept setting is a column, unless a figure has its name. A list or mapping is text, to group by."""
+    own = {key: group.settings.get(key) for key in keys if key not in row}
+    return {**row, **{key: setting(x) if isinstance(x, list | dict) else x for key, x in own.items()}}
 
 
 def replies_frame(run: Run) -> pd.DataFrame:
@@ -182,11 +191,14 @@ def run_result(report: Report) -> RunResult:
     return RunResult(frames.name, frames.samples, frames.calls, report)
 
 
-def _groups(groups: Iterable[Summary]) -> pd.DataFrame:
+def _groups(groups: Sequence[Summary]) -> pd.DataFrame:
+    keys = swept(each.group for each in groups)
+
     def flat(each: Summary) -> dict[str, Any]:
         figures = flat_figures(group_json(each))
         single = {key: value for key, value in figures.items() if not isinstance(value, dict | list)}
-        return {"run": each.run, **single, "settings": figures["settings"]}
+        row = {"run": each.run, **single, "settings": figures["settings"]}
+        return _with_settings(row, each.group, keys)
 
     return pd.DataFrame(map(flat, groups))
 

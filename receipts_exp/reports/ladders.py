@@ -1,5 +1,6 @@
 """What a run's ladders come to, in words and tables."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,6 +10,8 @@ from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.page import Block, Heading, Shown, Table, Text
 from receipts_exp.reports.formats import NONE, counted, dollars, mean_cell, seconds, short_setting, swept
+from receipts_exp.store.records import Call
+from receipts_exp.task import TOO_LONG
 
 _SIDES = {1: "holds", -1: "falls short", 0: "not settled"}
 
@@ -41,6 +44,15 @@ def answers(report: Report) -> list[str]:
     return [*said[:-1], *(f"{last} This cost {dollars(report.spend_usd)}." for last in said[-1:])]
 
 
+def next_step(report: Report) -> str:
+    if any(climb.ladder.unsettled and not climb.obstacle for climb in named(report)):
+        return (
+            f"To settle more lengths, type `receipts resume {shlex.quote(report.run.name)}`, with a higher "
+            "cap or more samples if either ran out."
+        )
+    return "More prompts of these lengths would add little. To narrow the edge, add lengths between them."
+
+
 def _sentences(climb: Climb) -> Iterator[str]:
     ladder, top, share = climb.ladder, climb.rungs[-1].rung, f"{100 * climb.rungs[0].rung.threshold:g}%"
     holds, fails = ladder.holds_to, ladder.fails_at
@@ -59,22 +71,26 @@ def _sentences(climb: Climb) -> Iterator[str]:
         yield f"No length is shown to be above or below {share} of facts found."
     if (holds or fails) and (open_ := [each.length for each in ladder.unsettled]):
         yield f"Not settled: {open_[0]:,}{f' to {open_[-1]:,}' * (len(open_) > 1)}."
+    measured = [each for each in climb.tried if each.level in ladder.levels]
+    if (holds or fails) and (failed := sum(each.data.count("failed") for each in measured)):
+        among = counted(sum(len(each.data.rows) for each in measured), "prompt")
+        yield f"That leaves out {failed:,} of {among}, which got no usable reply."
     if climb.obstacle and not fails:
-        yield _obstacle(climb.obstacle)
+        yield _obstacle(climb.obstacle, climb.past_window(climb.obstacle))
     elif top.end and not fails and climb.rungs[-1].data.rows:
         yield f"The ladder ends at {top.length:,}, as {top.end}."
 
 
-def _obstacle(rung: RungData) -> str:
-    length, call = rung.rung.length, rung.past_window
-    if call and call.settle and call.settle.prompt_cut:
+def _obstacle(rung: RungData, call: Call | None) -> str:
+    length = rung.rung.length
+    if call and call.settle and call.outcome != TOO_LONG:
         return (
             f"The endpoint cut a prompt of {length:,} tokens to {call.settle.prompt_tokens:,}, so its real "
             "window ends there."
         )
     if call and call.settle:
         return (
-            f"The endpoint refused {length:,} tokens, so its real window ends below that. {call.settle.error}"
+            f"The endpoint refused {length:,} tokens, so its real window ends below that. {call.error or ''}"
         )
     failed = Counter(row.result.reason for row in rung.data.rows if row.result.status == "failed")
     why = failed.most_common(1)[0][0]
@@ -94,23 +110,23 @@ def curve(report: Report, climb: Climb) -> dict[int, Summary]:
 def table(report: Report) -> Table:
     names, metric = named(report), report.groups[0].task.metrics[0]
     rows = []
-    for climb, name in names.items():
+    for climb in names:
         for rung in climb.tried:
             each, failed = _summary(report, rung), rung.data.count("failed")
             verdict = _SIDES[climb.ladder.side(rung.level)] if rung.level in climb.ladder.levels else NONE
             rows.append(
                 [
-                    f"{name}, " * (len(names) > 1) + f"{rung.rung.length:,} tokens",
+                    each.short,
                     NONE if rung.prompt_tokens is None else f"{rung.prompt_tokens:,.0f}",
                     mean_cell(each.headline(metric), metric, rung.data.count("completed")),
-                    "past the window" if rung.past_window else verdict,
+                    "past the window" if climb.past_window(rung) else verdict,
                     f"{rung.data.count('completed'):,}" + f", and {failed:,} unusable" * bool(failed),
                     dollars(each.usd_per("all")),
                     seconds(each.seconds_per_completed),
                 ]
             )
     return Table(
-        ("length", "the endpoint's count", metric.title, "verdict", "prompts", "$ each", "seconds each"), rows
+        ("tokens", "the endpoint's count", metric.title, "verdict", "prompts", "$ each", "seconds each"), rows
     )
 
 

@@ -37,9 +37,7 @@ def origin_section(report: Report, *, with_texts: bool) -> Iterator[Block]:
         prompts[f"{name} (version {fingerprint(texts)[:6]})" if texts else str(name)] = texts
     said = [when or "Its date was not recorded."]
     said += [f"Prompt: {listed(list(prompts), _MOST_NAMED)}."] if prompts else []
-    said += (
-        [f"No command was recorded for {listed([x.group.label for x in rest], _MOST_NAMED)}."] if rest else []
-    )
+    said += [f"No command was recorded for {listed([x.short for x in rest], _MOST_NAMED)}."] if rest else []
     yield from (Heading("How it was made"), Text(" ".join(said)))
     if commands:
         yield Text("\n".join(map(shlex.join, commands)), "verbatim")

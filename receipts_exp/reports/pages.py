@@ -1,23 +1,25 @@
 """A report or a comparison as a page of blocks, which any renderer can show."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from difflib import unified_diff
 from typing import Literal
 
 from receipts_exp.analysis.comparison import Comparison, changed_settings
 from receipts_exp.analysis.differences import Difference, are_paired
 from receipts_exp.analysis.report import Report
+from receipts_exp.analysis.samples import CALL_METRICS
 from receipts_exp.analysis.summary import OVER, Summary
 from receipts_exp.analysis.whatif import Replay, budget_of, curve
-from receipts_exp.page import Block, Bullets, Fold, Heading, Profile, Table, Text, Timeline
+from receipts_exp.page import Block, Bullets, Fold, Heading, Point, Profile, Table, Text, Timeline
 from receipts_exp.reports import findings, ladders, reviews, tables, warnings, whatif
 from receipts_exp.reports.answers import answers, comparison_answer
 from receipts_exp.reports.findings import spend_notes
-from receipts_exp.reports.formats import dollars, setting, short_names
+from receipts_exp.reports.formats import dollars, listed, setting, short_names
 from receipts_exp.reports.origin import origin_section
 from receipts_exp.reports.samples import group_fold, side_by_side
 from receipts_exp.reports.tables import Named, against_leader, grids, ranked_blocks
+from receipts_exp.task import Metric
 
 Depth = Literal["brief", "tables", "illustrated"]
 """The answer and the ranked table, for one screen; every table; or those with charts and every sample."""
@@ -34,50 +36,73 @@ _STOPPED_EARLY = [
 
 
 def report_page(report: Report, depth: Depth) -> list[Block]:
-    names, short = {each: each.group.label for each in report.groups}, short_names(report.groups)
+    names = short_names(report.groups)
     page: list[Block] = [Heading(f"Run {report.run.name}", 1)]
     page += [Text(answer, "answer") for answer in answers(report)]
     if report.climbs and report.groups:
         return [*page, *_ladder_page(report, depth)]
+    advice = [text for choice in report.choices for text in findings.spending_advice(report, choice, names)]
+    if depth != "brief":
+        page.append(Text(f"This cost {dollars(report.spend_usd)}. {findings.next_step(report, advice)}"))
     for groups, choice in zip(report.comparable, report.choices, strict=True):
         page += ranked_blocks(groups, choice.metric, choice)
-    page += _warnings(short, warnings.about_run(report))
-    advice = [text for choice in report.choices for text in findings.spending_advice(report, choice, short)]
-    advice += _STOPPED_EARLY * report.sequential
+    page += _warnings(names, warnings.about_run(report))
     if depth == "brief":
         # The table already gives the share of truncated calls.
-        troubled = {each: name for each, name in short.items() if each.calls.failed.keys() - {"truncated"}}
+        troubled = {each: name for each, name in names.items() if each.calls.failed.keys() - {"truncated"}}
         failing = [findings.about_group(each, name) for each, name in troubled.items()]
         small = (text for each in report.groups for text in (*each.task.caveats[:1], each.group.credit))
-        lines = [*failing[:_MOST_IN_BRIEF], *advice[:1], _spend(report)]
+        lines = [
+            *failing[:_MOST_IN_BRIEF],
+            *[*advice, *_STOPPED_EARLY * report.sequential][:1],
+            _spend(report),
+        ]
         return [*page, Bullets(lines), *(Text(text, "aside") for text in dict.fromkeys(small) if text)]
-    paid = {each: name for each, name in short.items() if budget_of(each)}
+    paid = {each: name for each, name in names.items() if budget_of(each)}
     curves = {name + each.marks: curve(report, each) for each, name in paid.items()}
-    further = [
-        *(findings.about_group(each, name) for each, name in short.items()),
-        *advice,
+    weighty = [
+        *advice[1:],
         *reviews.review_findings(report.run),
-        *(text for groups in _by_task(short) for text in _own_findings(groups)),
+        *(text for groups in _by_task(names) for text in _own_findings(groups)),
         *(f"For {name}, {text}" for name, own in curves.items() for text in whatif.savings(own)),
     ]
-    page += [Heading("Further findings"), Bullets([*further, *findings.within(report), _spend(report)])]
+    others: list[str | Point] = [
+        *(findings.about_group(each, name) for each, name in names.items()),
+        *_STOPPED_EARLY * report.sequential,
+        *findings.within(report),
+        _spend(report),
+    ]
+    page += _further(weighty, others)
     for choice in report.choices:
-        if len(choice.groups) > findings.FEW_GROUPS and (table := list(against_leader(choice, short))):
+        if len(choice.groups) > findings.FEW_GROUPS and (table := list(against_leader(choice, names))):
             page += [Heading("Against the leader"), *table, Text(_AGAINST_LEADER, "aside")]
     shown, origin = (
         findings.shown_differences(report),
         origin_section(report, with_texts=depth == "illustrated"),
     )
-    return [*page, *reviews.review_sections(report.run), *_body(names, shown, depth, curves, origin)]
+    asked = {choice.metric for choice in report.choices}
+    return [*page, *reviews.review_sections(report.run), *_body(names, shown, depth, asked, curves, origin)]
+
+
+def _further(weighty: Sequence[str], others: Sequence[str | Point]) -> Iterator[Block]:
+    """The few findings that could change a decision, and the rest folded."""
+    yield Heading("Further findings")
+    yield from [Bullets(weighty[:_MOST_IN_BRIEF])] if weighty else ()
+    yield Fold("Counts, spend and the other measures", [Bullets([*weighty[_MOST_IN_BRIEF:], *others])])
 
 
 def _ladder_page(report: Report, depth: Depth) -> Iterator[Block]:
-    names = {each: each.group.label for each in sorted(report.groups, key=lambda each: each.group.position)}
+    names = {each: each.short for each in sorted(report.groups, key=lambda each: each.group.position)}
+    if depth != "brief":
+        yield Text(ladders.next_step(report))
     if depth == "illustrated":
         from receipts_exp.reports.charts import ladder_chart
 
         yield ladder_chart({name: ladders.curve(report, x) for x, name in ladders.named(report).items()})
     yield ladders.table(report)
+    yield Text(
+        f"{tables.meanings(names, tables.metrics_of(names))} In brackets is the 95% interval.", "aside"
+    )
     yield from _warnings(names, warnings.about_run(report))
     if depth != "brief":
         yield from ladders.sections(report)
@@ -91,30 +116,43 @@ def _ladder_page(report: Report, depth: Depth) -> Iterator[Block]:
 
 def comparison_page(comparison: Comparison, depth: Depth) -> list[Block]:
     """The first run is the baseline, so it stands second in every pair."""
-    names, (base, *later) = {each: each.name for each in comparison.groups}, comparison.reports
+    names, (base, *later) = {each: each.with_run for each in comparison.groups}, comparison.reports
     found = [each.reversed() for each in comparison.differences]
-    titles = [report.groups[0].name if report.chosen else report.run.name for report in (*later, base)]
+    titles = [report.groups[0].with_run if report.chosen else report.run.name for report in (*later, base)]
     page: list[Block] = [Heading(f"{', '.join(titles[:-1])} against {titles[-1]}", 1)]
     page.append(Text(comparison_answer(comparison), "answer"))
+    spends = {
+        each.run.folder.path: f"{each.run.name} cost {dollars(each.spend_usd)}" for each in comparison.reports
+    }
+    is_open = any(each.answers and not each.is_settled for each in found)
+    advice = next(
+        findings.advice(found, names), findings.without_advice(found) if is_open else findings.SETTLED
+    )
+    page.append(Text(f"{listed(list(spends.values()), len(spends))}. {advice if found else ''}".strip()))
     for groups in _by_task(names):
         page += ranked_blocks(list(groups), comparison.question(next(iter(groups))))
     page += _warnings(names, warnings.about_comparison(comparison))
     if depth == "brief":
         return page
-    advice = [*findings.advice(found, names), *_STOPPED_EARLY * comparison.sequential]
-    page += [Heading("Further findings"), Bullets([*advice, *findings.about_pairs(found, names)])]
+    others: list[str | Point] = [*_STOPPED_EARLY * comparison.sequential, *findings.about_pairs(found, names)]
+    page += _further([], others) if others else ()
+    page += [Heading("Each run by itself")] * any(not report.chosen for report in comparison.reports)
     for report in comparison.reports:
         if not report.chosen:
             page += [Heading(f"Within {report.run.name}", 3), Bullets([*answers(report), _spend(report)])]
-    return [*page, *_changes(comparison), *_body(names, found, depth, {})]
+    return [
+        *page,
+        *_changes(comparison),
+        *_body(names, found, depth, set(map(comparison.question, names)), {}),
+    ]
 
 
 def _changes(comparison: Comparison) -> Iterator[Block]:
     """A table for each two runs, with a column for each, and then the edits to their prompts."""
     tables_by_runs, texts = defaultdict(list), dict[tuple[str, str, str, str], None]()
     for a, b in comparison.pairs:
-        label = a.group.label if a.group.label == b.group.label else f"{a.group.label}; {b.group.label}"
-        heads = (a.run, b.run) if a.run != b.run else (a.name, b.name)
+        label = a.short if a.short == b.short else f"{a.short}; {b.short}"
+        heads = (a.run, b.run) if a.run != b.run else (a.with_run, b.with_run)
         for key, values in changed_settings(a, b).items():
             tables_by_runs[heads].append([label, key, *map(setting, values)])
         texts |= {(*heads, *edit): None for edit in _changed_texts(comparison, a, b).items()}
@@ -144,7 +182,7 @@ def _own_findings(groups: Named) -> list[str]:
 def rollup_pages(report: Report) -> dict[str, list[Block]]:
     """For each task that asks for one, by its name: scores by group and by facet, with their cost."""
     pages = {}
-    for groups in _by_task({each: each.group.label for each in report.groups}):
+    for groups in _by_task({each: each.short for each in report.groups}):
         task = next(iter(groups)).task
         if task.breakdown:
             scores = tables.scores(groups, "all", tables.metrics_of(groups))
@@ -178,19 +216,19 @@ def _spend(report: Report) -> str:
 
 
 def _warnings(names: Named, general: Iterable[str]) -> list[Block]:
-    own = (f"{name}: {text}" for each, name in names.items() for text in warnings.about_group(each))
-    return [Text(text, "warning") for text in (*own, *general)]
+    return [Text(text, "warning") for text in warnings.said_once(names, general)]
 
 
 def _body(
     names: Named,
     found: Sequence[Difference],
     depth: Depth,
+    asked: Collection[Metric],
     curves: Mapping[str, Sequence[Replay]],
     origin: Iterable[Block] = (),
 ) -> Iterator[Block]:
     for groups in _by_task(names):
-        yield from _scores(groups)
+        yield from _scores(groups, asked)
         yield from _differences([each for each in found if each.a in groups], groups, depth)
         yield from _own_sections(groups, depth)
         yield from _calls({each: name for each, name in groups.items() if each.data.calls}, groups, depth)
@@ -208,19 +246,17 @@ def _body(
             yield from (group_fold(each, name) for each, name in groups.items())
 
 
-def _scores(groups: Named) -> Iterator[Block]:
+def _scores(groups: Named, asked: Collection[Metric]) -> Iterator[Block]:
     task, metrics = next(iter(groups)).task, tables.metrics_of(groups)
     main, further = [m for m in metrics if m.main], [m for m in metrics if not m.main]
     titles = {"all": f"All {task.noun}s", "completed": f"Completed {task.noun}s only"}
     any_failed = any(each.data.count("failed") for each in groups)
     for over in OVER if any_failed else OVER[:1]:  # with no failure, the second table would repeat the first
         yield Heading(titles[over])
-        if main:
-            yield tables.scores(groups, over, main)
-        if further:
-            yield tables.scores(groups, over, further)
-        if over == "all":
-            yield Text("Each mean is followed by its 95% interval, where there are samples enough.", "aside")
+        for own in filter(None, (main, further)):
+            new = tables.meanings(groups, [each for each in own if each not in asked]) * (over == "all")
+            blocks: list[Block] = [tables.scores(groups, over, own), *[Text(new, "aside")] * bool(new)]
+            yield from blocks if own is main or not main else [Fold("Further metrics", blocks)]
     if task.breakdown:
         yield Heading(f"By {task.breakdown}")
         yield from grids(groups, task.breakdown)
@@ -276,7 +312,8 @@ def _calls(paid: Named, groups: Named, depth: Depth) -> Iterator[Block]:
 
         drawn["calls"], drawn["tokens"] = [charts.outcomes(paid)], [charts.tokens(paid)]
         drawn["cost"] = [charts.cost(groups)] if len(groups) > 1 else []
-    yield from (Heading("Calls by outcome"), tables.outcomes(paid), tables.call_scores(paid), *drawn["calls"])
+    yield from (Heading("Calls by outcome"), tables.outcomes(paid), tables.call_scores(paid))
+    yield from (Text(tables.meanings(paid, CALL_METRICS), "aside"), *drawn["calls"])
     yield from (Heading("Tokens, as reported"), tables.tokens(paid), *drawn["tokens"])
     yield from (Heading("Spend"), tables.costs(paid))
     yield Text(

@@ -5,6 +5,7 @@ Each escapes all text for its medium.
 
 import base64
 import html
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from receipts_exp.page import BEST, Block, Bullets, Fold, Heading, Quote, Table,
 from receipts_exp.safe_text import printable, printable_line
 from receipts_exp.version import __version__
 
+_MOST_COLUMNS = 8
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=](?![\d.])")
 
 
@@ -68,6 +70,7 @@ def to_html(page: Sequence[Block]) -> str:
         finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
     )
     environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["narrowed"] = _narrowed
     environment.filters["data_uri"] = lambda svg: (
         f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
     )
@@ -78,6 +81,19 @@ def to_html(page: Sequence[Block]) -> str:
         template.render(opening=opening, sections=_by_id(parts), title=title, best=BEST, version=__version__)
         + "\n"
     )
+
+
+def _narrowed(table: Table) -> list[Table]:
+    """A table that is too wide for the page, as several with the same first column."""
+    count = len(table.columns) - 1
+    if count < _MOST_COLUMNS or table.shades:
+        return [table]
+    size = math.ceil(count / math.ceil(count / (_MOST_COLUMNS - 1)))
+    parts = [
+        [[row[0], *row[at : at + size]] for row in (table.columns, *table.rows)]
+        for at in range(1, count + 1, size)
+    ]
+    return [Table(columns, rows) for columns, *rows in parts]
 
 
 def _by_id(parts: Sequence[Sequence[Block]]) -> dict[str, Sequence[Block]]:

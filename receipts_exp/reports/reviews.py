@@ -38,7 +38,7 @@ def preference_blocks(found: Sequence[Preference]) -> Iterator[Block]:
         return
     rows = [
         [
-            f"{each.a.label} against {each.b.label}",
+            f"{each.names[0]} against {each.names[1]}",
             _who(each),
             str(len(each.votes)),
             mean_cell(each.win_rate, _RATE, len(each.votes)),
@@ -61,7 +61,7 @@ def preference_blocks(found: Sequence[Preference]) -> Iterator[Block]:
 
 def _grades_finding(each: Judged) -> str:
     graded, review = each.graded, each.graded.review
-    means = "; ".join(f"{data.group.label} {mean_cell(*each.mean(data))}" for data in each.groups)
+    means = "; ".join(f"{data.name} {mean_cell(*each.mean(data))}" for data in each.groups)
     parts = (
         f"{review.title}, model-labelled by {review.judge}: {means}.",
         in_words(graded.controls),
@@ -76,7 +76,7 @@ def _grades_blocks(each: Judged) -> Iterator[Block]:
     right, asked = total(each.graded.controls)
     controls = f"{right} of {asked}" if asked else "none"
     rows = [
-        [data.group.label, mean_cell(*each.mean(data)), controls, *map(str, each.counts(data).values())]
+        [data.name, mean_cell(*each.mean(data)), controls, *map(str, each.counts(data).values())]
         for data in each.groups
     ]
     yield Heading(f"{review.title}, by the judge {review.judge}")
@@ -95,8 +95,8 @@ def _who(each: Preference) -> str:
 def _rating_finding(each: Preference) -> str:
     pairs = len(each.votes)
     text = (
-        f"Rated blind by {_who(each)}, {each.a.label} wins {mean_cell(each.win_rate, _RATE, pairs)} of "
-        f"{counted(pairs, 'pair')} against {each.b.label}. Verdict: {each.verdict}."
+        f"Rated blind by {_who(each)}, {each.names[0]} wins {mean_cell(each.win_rate, _RATE, pairs)} of "
+        f"{counted(pairs, 'pair')} against {each.names[1]}. Verdict: {each.verdict}."
     )
     if each.judge:
         text += f" It chose alike in both orders for {each.same_in_both_orders} of them."

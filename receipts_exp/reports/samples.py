@@ -2,16 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from typing import get_args
 
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.errors import InputError
-from receipts_exp.page import LEFT_OUT, Block, Bullets, Fold, Heading, Table, Text, grade_blocks
+from receipts_exp.page import GRADES, LEFT_OUT, Block, Bullets, Fold, Heading, Table, Text, grade_blocks
 from receipts_exp.reports.formats import NONE, counted, dollars
 from receipts_exp.store.records import Call, Row
 from receipts_exp.store.results import sample_order
 from receipts_exp.store.run import Run
-from receipts_exp.task import Result
+from receipts_exp.task import Result, Status
 
 END_CHARACTERS = 300
 _USUAL_OUTCOMES = (
@@ -47,8 +48,8 @@ def _attempts(summary: Summary, row: Row) -> Iterator[Block]:
     yield Table(columns, [[name, *_attempt_cells(call)] for name, call in zip(names, calls, strict=True)])
     errors = defaultdict(list)
     for name, call in zip(names, calls, strict=True):
-        if call.settle and call.settle.error and call.settle.error != LEFT_OUT:
-            errors[call.settle.error].append(name)
+        if call.error:
+            errors[call.error].append(name)
     if errors.keys() - {row.result.message}:
         yield Bullets([f"{', '.join(who)}: {error}" for error, who in errors.items()])
 
@@ -134,11 +135,11 @@ def _call_figures(call: Call, whose: str = "") -> Iterator[Block]:
         )
     if reserve.is_imported:
         facts.append("imported")
-    if settle.finish_reason:
-        facts.append(f"finish reason {settle.finish_reason}")
+    if call.finish_reason:
+        facts.append(f"finish reason {call.finish_reason}")
     yield Text(", ".join(facts), "aside")
-    if settle.error and settle.error != LEFT_OUT:
-        yield Text(settle.error, "warning")
+    if call.error:
+        yield Text(call.error, "warning")
 
 
 def _parts(run: Run, call: Call) -> dict[str, str]:
@@ -151,12 +152,14 @@ def shown_page(
 ) -> Iterator[Block]:
     """The samples of every group, of one group, or just one; with `calls`, their calls instead.
 
-    With `outcome`, only the calls that ended so, cut to their two ends unless `calls` is set too.
+    `outcome` keeps the samples of that status or grade, or the calls that ended so. Those are cut to their
+    two ends unless `calls` is set too.
     """
     groups = report.groups if group is None else [report.find(group)]
     chosen = {each: each.data.rows if index is None else [_row(each, index)] for each in groups}
-    if outcome is None:
-        return _shown(report, chosen, calls=calls)
+    grades = {grade for each in report.run.reviews for grade in each.review.scores if not each.review.pair}
+    if outcome is None or outcome in (*get_args(Status), *grades):
+        return _shown(report, chosen, outcome, calls=calls)
     check_outcome(report.run, report.groups, outcome)
     return (
         block
@@ -174,7 +177,7 @@ def shown_page(
 def _ended_as(
     run: Run, summary: Summary, calls: Sequence[Call], outcome: str, whole: bool
 ) -> Iterator[Block]:
-    yield Heading(summary.group.label + summary.marks, 1)
+    yield Heading(summary.short + summary.marks, 1)
     yield Text(tally(calls, outcome) if calls else "No call was made.")
     samples = {row.sample for row in summary.data.rows}
     for call in sorted(calls, key=lambda call: sample_order(call.reserve.sample)):
@@ -192,13 +195,29 @@ def _row(summary: Summary, index: str) -> Row:
     if matches := [row for row in rows if row.sample == index] or by_place:
         return matches[0]
     raise InputError(
-        f"'{summary.group.label}' has no {summary.task.noun} {index}. Choose from 0 to {len(rows) - 1}."
+        f"'{summary.short}' has no {summary.task.noun} {index}. Choose from 0 to {len(rows) - 1}."
     )
 
 
-def _shown(found: Report, chosen: dict[Summary, list[Row]], *, calls: bool) -> Iterator[Block]:
-    for each, rows in chosen.items():
-        yield Heading(each.group.label + each.marks, 1)
+def _grades(row: Row) -> list[str]:
+    return [each["grade"] for each in row.result.detail.get(GRADES, ())]
+
+
+def _count(summary: Summary) -> str:
+    statuses = ", ".join(f"{count:,} {name}" for name, count in summary.data.counts().items() if count)
+    grades = Counter(grade for row in summary.data.rows for grade in _grades(row))
+    graded = f" Grades: {', '.join(f'{count:,} {name}' for name, count in grades.items())}." * bool(grades)
+    every = counted(len(summary.data.rows), summary.task.noun)
+    return f"{summary.short}{summary.marks} has {every}: {statuses}.{graded}"
+
+
+def _shown(
+    found: Report, chosen: dict[Summary, list[Row]], outcome: str | None, *, calls: bool
+) -> Iterator[Block]:
+    yield from (Text(_count(each)) for each in chosen)
+    for each, every in chosen.items():
+        rows = [row for row in every if outcome in (None, row.result.status, *_grades(row))]
+        yield from [Heading(each.short + each.marks, 1)] if rows else ()
         for row in rows:
             yield Heading(sample_title(each, row))
             if not calls:
@@ -216,7 +235,8 @@ def _shown(found: Report, chosen: dict[Summary, list[Row]], *, calls: bool) -> I
 def _basis(call: Call) -> str:
     if call.is_reconciled:
         return "its share of the provider's total"
-    return call.settle.cost_kind if call.settle else "its reservation"
+    kind = call.settle.cost_kind if call.settle else "its reservation"
+    return "an estimate: its worst case" if kind == "estimate" else kind
 
 
 def check_outcome(run: Run, groups: Sequence[Summary], outcome: str) -> None:
@@ -224,6 +244,7 @@ def check_outcome(run: Run, groups: Sequence[Summary], outcome: str) -> None:
     seen = {call.outcome for call in run.journal.calls.values()}
     known = {*_USUAL_OUTCOMES, *seen, *(name for each in groups for name in each.view.outcomes)}
     if outcome not in known:
+        known |= {*get_args(Status), *(grade for each in run.reviews for grade in each.review.scores)}
         raise InputError(f"No call can end as '{outcome}'. Choose from: {', '.join(sorted(known))}.")
 
 

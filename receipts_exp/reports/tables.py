@@ -1,6 +1,6 @@
 """The tables of a report. Each takes groups of one task, by the name to show for them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from receipts_exp.analysis.calls import cached_share
 from receipts_exp.analysis.choice import Choice, ranked
@@ -12,12 +12,12 @@ from receipts_exp.reports import formats
 from receipts_exp.reports.formats import (
     NONE,
     amount,
+    capitalised,
     dollars,
     gap,
-    has_own_label,
+    lowered,
     mean_cell,
     seconds,
-    short_names,
     short_setting,
     span,
     swept,
@@ -31,30 +31,27 @@ _WAIT = Metric("first_token_seconds", "seconds to first token", "count")
 
 
 def ranked_blocks(groups: Sequence[Summary], metric: Metric, choice: Choice | None = None) -> Iterator[Block]:
-    """For groups of one task. A setting that differs among them gets a column; the others follow."""
-    keys, first = swept(groups), groups[0]
+    """For groups of one task, with what its figures mean and the settings that the groups share."""
+    keys, is_one_run = swept(groups), len({each.run for each in groups}) == 1
 
-    def setting(key: str) -> Callable[[Summary], str]:
-        return lambda each: short_setting(each.settings[key]) if key in each.settings else NONE
+    def name(each: Summary) -> str:
+        words = f": {each.in_words}" if each.in_words and is_one_run else ""
+        return (each.short if is_one_run else each.with_run) + words + each.marks
 
-    columns: dict[str, Callable[[Summary], str]] = {}
-    if len({each.run for each in groups}) > 1:
-        columns["run"] = lambda each: each.run
-    columns[next(iter(first.group.keys))] = lambda each: each.group.head + each.marks
-    columns |= {key: setting(key) for key in keys}
-    told_apart = {tuple(cell(each) for cell in columns.values()) for each in groups}
-    if len(told_apart) < len(groups) or any(map(has_own_label, groups)):
-        columns = {"label": lambda each: each.group.label, **columns}
+    columns: dict[str, Callable[[Summary], str]] = {"group": name}
     columns[metric.title] = lambda each: mean_cell(each.headline(metric), metric, len(each.data.scored()))
     if choice and choice.tests and metric.better:
         columns["verdict"] = lambda each: _standing(choice, each) + ", stopped" * choice.was_stopped(each)
     columns["completed"] = lambda each: f"{each.data.count('completed')} of {len(each.data.rows)}"
     if any(each.calls.calls for each in groups):
         if metric != TRUNCATION_RATE:
-            columns["truncated"] = lambda each: amount(each.headline(TRUNCATION_RATE).mean, TRUNCATION_RATE)
+            columns["calls truncated"] = lambda each: amount(
+                each.headline(TRUNCATION_RATE).mean, TRUNCATION_RATE
+            )
         columns["$ per completed"] = lambda each: dollars(each.usd_per("completed"))
         columns["seconds per completed"] = lambda each: seconds(each.seconds_per_completed)
     yield Table(list(columns), [[cell(each) for cell in columns.values()] for each in ranked(groups, metric)])
+    yield Text(f"{meanings(groups, [metric])} In brackets is the 95% interval.".strip(), "aside")
     if choice and len(groups) > 3:
         yield from _by_setting(choice, keys)
 
@@ -69,13 +66,18 @@ def ranked_blocks(groups: Sequence[Summary], metric: Metric, choice: Choice | No
         yield Text(f"Settings: {', '.join(words)}.", "aside")
 
 
+def meanings(groups: Iterable[Summary], metrics: Iterable[Metric]) -> str:
+    known = {name: text for each in groups for name, text in each.definitions.items()}
+    return " ".join(f"{capitalised(x.title)}: {lowered(known[x.name])}" for x in metrics if x.name in known)
+
+
 def against_leader(choice: Choice, names: Mapping[Summary, str]) -> Iterator[Block]:
     metric = choice.metric
     rows = [
         [
             names[each.a] + each.a.marks,
             gap(each.contrast.difference, metric),
-            span(each.contrast.low, each.contrast.high, metric, "+"),
+            span(*each.interval, metric, "+"),
             each.verdict + ", but another beats it" * (each.a in choice.ruled_out and not each.is_decided),
         ]
         for each in choice.against_leader
@@ -188,6 +190,8 @@ def tokens(groups: Named) -> Table:
         return lambda each: f"{each.calls.tokens[kind]:,}"
 
     columns = {kind: total(kind) for kind in ("prompt", "cached", "completion", "reasoning")}
+    if any(each.calls.estimated_calls for each in groups):
+        columns["calls left out, for lack of usage"] = lambda each: str(each.calls.estimated_calls)
     columns["share cached"] = lambda each: f"{cached_share(each.calls.tokens) or 0:.0%}"
     columns[_BUDGET.title] = lambda each: mean_cell(each.calls.budget_share, _BUDGET)
     columns[_WAIT.title] = lambda each: mean_cell(each.calls.first_token_seconds, _WAIT)
@@ -226,7 +230,7 @@ def contrasts(found: Sequence[Difference]) -> Table:
             each.metric.title + " (the question)" * each.primary,
             each.over,
             formats.gap(each.contrast.difference, each.metric),
-            formats.span(each.contrast.low, each.contrast.high, each.metric, "+"),
+            formats.span(*each.interval, each.metric, "+"),
             formats.p_value(each.contrast.p),
             formats.p_value(each.adjusted_p),
             each.verdict,
@@ -241,8 +245,6 @@ def contrasts(found: Sequence[Difference]) -> Table:
 def grids(groups: Mapping[Summary, str], facet: str) -> Iterator[Block]:
     """One grid for each set of groups on the same data, since only those can be ranked."""
     metric = next(iter(groups)).task.metrics[0]
-    if len({each.run for each in groups}) == 1:  # a column's head has no room for what all labels share
-        groups = short_names(list(groups))
     for data in dict.fromkeys(each.group.data for each in groups):
         own = {each: name for each, name in groups.items() if each.group.data == data}
         parts = {each: facet_values(each.data.scored(), facet) for each in own}

@@ -1,7 +1,8 @@
 """What a reader must be told about a group, a run or a comparison."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from receipts_exp.analysis.calls import missed_cache
 from receipts_exp.analysis.comparison import NOT_RECORDED, Comparison, changed_settings
@@ -10,9 +11,12 @@ from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.reviews import judged
 from receipts_exp.analysis.samples import SECONDS
 from receipts_exp.analysis.summary import Summary
-from receipts_exp.reports.formats import counted, dollars, listed
+from receipts_exp.reports.formats import counted, dollars, listed, short_names
 from receipts_exp.store.records import CHECK
 from receipts_exp.store.run import Run
+
+_OF_THE_RUN = 2
+"""Where warnings about a whole run stand among those about a group. 0 is the gravest."""
 
 
 def unfair(pairs: Sequence[Pair], names: Mapping[Summary, str], sequential: bool) -> Iterator[str]:
@@ -53,16 +57,66 @@ def unlike_judges(runs: Sequence[Run]) -> list[str]:
     ]
 
 
+def said_once(names: Mapping[Summary, str], general: Iterable[str]) -> list[str]:
+    """Each warning with the groups that it is about, the gravest first."""
+    kinds = defaultdict[tuple[int, str], dict[str, str]](dict)
+    for each, name in names.items():
+        for gravity, text in _ranked(each):
+            kinds[gravity, re.sub(r"\d[\d,.]*", "0", text)][name] = text
+    found = [(_OF_THE_RUN, text) for text in dict.fromkeys(general)]
+    for (gravity, _), texts in kinds.items():
+        first = next(iter(texts.values()))
+        same, others = (
+            [name for name, text in texts.items() if (text == first) is is_same] for is_same in (True, False)
+        )
+        rest = f" Likewise, with other figures: {listed(others, len(others))}." if others else ""
+        found.append((gravity, f"{listed(same, len(same))}: {first}{rest}"))
+    return [text for _, text in sorted(found, key=lambda each: each[0])]
+
+
 def about_group(each: Summary) -> Iterator[str]:
-    noun, count = each.task.noun, each.data.count
-    if pending := count("pending"):
+    return (text for _, text in _ranked(each))
+
+
+def _ranked(each: Summary) -> Iterator[tuple[int, str]]:
+    for gravity, find in (
+        (0, _voiding),
+        (1, _partial),
+        (_OF_THE_RUN + 1, _biasing),
+        (_OF_THE_RUN + 2, _wasting),
+    ):
+        yield from ((gravity, text) for text in find(each))
+
+
+def _voiding(each: Summary) -> Iterator[str]:
+    yield from always_truncated(each)
+    if cut := each.cut_calls:
+        reported, sent = cut[0].settle and cut[0].settle.prompt_tokens, cut[0].reserve.prompt_estimate
+        yield (
+            f"The endpoint seems to have cut the prompt in {len(cut)} of {each.calls.calls} calls: it "
+            f"reported {reported:,} tokens of about {sent:,} sent. The model did not read what was shown."
+        )
+    yield from each.view.warnings(each.shown(each.short))
+
+
+def _wasting(each: Summary) -> Iterator[str]:
+    if missed := missed_cache(each.data.calls):
+        yield (
+            f"The shared prefix is not being served from the cache: {missed[0]:,} calls repeated "
+            f"{missed[1]:,} tokens, and the endpoint reports {missed[2] / missed[1]:.0%} of them as cached. "
+            "If it has a cache, check the model's `cache_marker`."
+        )
+
+
+def _partial(each: Summary) -> Iterator[str]:
+    noun = each.task.noun
+    if pending := each.data.count("pending"):
         yield f"Unfinished: {pending} of {len(each.data.rows)} {noun}s are pending, and in no mean."
     if held := len(each.data.held_back):
         yield (
             f"{held} finished {noun}s are in no mean either, until the {len(each.data.begun)} that the "
             "stop left half done are finished. Those that go well finish first, and would flatter it."
         )
-    yield from always_truncated(each)
     for status in ("skipped", "unjudged"):
         if rows := [row.result for row in each.data.rows if row.result.status == status]:
             yield (
@@ -75,20 +129,10 @@ def about_group(each: Summary) -> Iterator[str]:
                 f"{metric.name} has values outside its bounds of {low:g} to {high:g}, so its means are "
                 "not tested. Correct its `kind`, `least` or `most`."
             )
-    yield from each.view.warnings(each.shown(each.group.label))
-    if missed := missed_cache(each.data.calls):
-        yield (
-            f"The shared prefix is not being served from the cache: {missed[0]:,} calls repeated "
-            f"{missed[1]:,} tokens, and the endpoint reports {missed[2] / missed[1]:.0%} of them as cached. "
-            "If it has a cache, check the model's `cache_marker`."
-        )
-    if cut := each.cut_calls:
-        reported, sent = cut[0].settle and cut[0].settle.prompt_tokens, cut[0].reserve.prompt_estimate
-        yield (
-            f"The endpoint seems to have cut the prompt in {len(cut)} of "
-            f"{each.calls.calls} calls: it "
-            f"reported {reported:,} tokens of about {sent:,} sent. The model did not read what was shown."
-        )
+
+
+def _biasing(each: Summary) -> Iterator[str]:
+    noun = each.task.noun
     if each.redone:
         yield (
             f"redo_failed gave new attempts to {each.redone} of its {noun}s, which flatters its completions."
@@ -121,16 +165,11 @@ def always_truncated(each: Summary) -> Iterator[str]:
 
 def about_run(report: Report) -> list[str]:
     """Warnings about the comparisons. `about_group` gives those about one group."""
-    found = [
-        f"{a.group.label} and {b.group.label} are the very same {a.task.noun}s: "
-        "their agreement shows nothing."
-        for a, b in report.pairs
-        if are_the_same(a, b)
-    ]
-    labels = {each: each.group.label for each in report.groups}
+    found = _the_very_same(report.pairs, short_names(report.groups))
+    labels = {each: each.short for each in report.groups}
     found += [*unfair(report.pairs, labels, report.sequential), *apart_in_time(report.differences, labels)]
     for groups in report.comparable:
-        found += groups[0].view.run_warnings([each.shown(each.group.label) for each in groups])
+        found += groups[0].view.run_warnings([each.shown(each.short) for each in groups])
     if earlier := report.run.folder.study.earlier_metrics:
         found.append(
             f"This run first asked about {' and '.join(earlier)}. A question that is chosen after its "
@@ -153,29 +192,46 @@ def about_run(report: Report) -> list[str]:
     return found
 
 
+def _both(pairs: Iterable[Pair], names: Mapping[Summary, str]) -> str:
+    return ", and ".join(f"{names[a]} and {names[b]}" for a, b in pairs)
+
+
+def _the_very_same(pairs: Sequence[Pair], names: Mapping[Summary, str]) -> list[str]:
+    alike: list[dict[Summary, None]] = []
+    for a, b in (pair for pair in pairs if are_the_same(*pair)):
+        if (known := next((each for each in alike if a in each or b in each), None)) is None:
+            alike.append(known := {})
+        known |= {a: None, b: None}
+    who = "; so are ".join(listed([names[x] for x in each], len(each)) for each in alike)
+    first, _, others = who.partition("; ")
+    noun = pairs[0][0].task.noun if alike else ""
+    return [
+        f"{first} are the very same {noun}s{others and f'; {others}'}: their agreement shows nothing."
+    ] * bool(alike)
+
+
 def about_comparison(comparison: Comparison) -> list[str]:
-    found = []
-    for a, b in comparison.pairs:
-        both = f"{a.name} and {b.name}"
-        changed = [key for key, values in changed_settings(a, b).items() if NOT_RECORDED not in values]
-        if a.group.data != b.group.data:
-            found.append(
-                f"{both} are on different Conversations or data, which alone can explain a difference."
-            )
-        if len(changed) > 1:
-            found.append(
-                f"Several settings changed at once between {both} ({', '.join(changed)}), "
-                "so a difference cannot be put down to one of them."
-            )
-        if are_the_same(a, b):
-            found.append(f"{both} are the very same {a.task.noun}s: their agreement shows nothing.")
-    names = {each: each.name for each in comparison.groups}
+    names = {each: each.with_run for each in comparison.groups}
+    apart = [(a, b) for a, b in comparison.pairs if a.group.data != b.group.data]
+    why = "are on different Conversations or data, which alone can explain a difference."
+    found = [f"{_both(apart, names)} {why}"] if apart else []
+    several = defaultdict[str, list[Pair]](list)
+    for pair in comparison.pairs:
+        changed = [key for key, values in changed_settings(*pair).items() if NOT_RECORDED not in values]
+        several[", ".join(changed)] += [pair] * (len(changed) > 1)
+    found += [
+        f"Several settings changed at once between {_both(pairs, names)} ({keys}), "
+        "so a difference cannot be put down to one of them."
+        for keys, pairs in several.items()
+        if pairs
+    ]
+    found += _the_very_same(comparison.pairs, names)
     found += [
         *unfair(comparison.pairs, names, comparison.sequential),
         *apart_in_time(comparison.differences, names),
     ]
     found += unlike_judges([report.run for report in comparison.reports])
     paired = {each for pair in comparison.pairs for each in pair}
-    if alone := [each.name for each in comparison.groups if each not in paired]:
+    if alone := [each.with_run for each in comparison.groups if each not in paired]:
         found.append(f"Not compared, as no other run has a like group: {', '.join(alone)}.")
     return found

@@ -33,7 +33,7 @@ def whatif_page(report: Report, replays: Sequence[Replay]) -> list[Block]:
     noun = replays[0].summary.task.noun
     rows = [
         [
-            each.summary.group.label + each.summary.marks,
+            each.summary.short + each.summary.marks,
             f"{each.budget:,}{' (as run)' * (each.budget == budget_of(each.summary))}",
             *(f"{getattr(each.scenario, name):g}" for name in changed.values()),
             f"{each.total.usable_calls} of {each.total.calls}",
@@ -68,11 +68,21 @@ def _cell(each: Replay, what: str) -> str:
 
 def savings(replays: Sequence[Replay]) -> Iterator[str]:
     as_run, noun = replays[-1], replays[-1].summary.task.noun
-    for what, word, show in (("usd", "cheaper", dollars), ("seconds", "faster", seconds)):
+    measures = {
+        "usd": ("cheaper", "dearer", dollars, ""),
+        "seconds": ("faster", "slower", seconds, " seconds"),
+    }
+
+    def figures(each: Replay, what: str) -> str:
+        *_, show, unit = measures[what]
+        return f"{show(each.per_completed(what))} against {show(as_run.per_completed(what))}{unit}"
+
+    for what, other in (("usd", "seconds"), ("seconds", "usd")):
         if best := best_saving(replays, what):
-            figures = [show(each.per_completed(what)) for each in (best, as_run)]
+            is_worse = (best.per_completed(other) or 0) > (as_run.per_completed(other) or 0)
+            but = f" But it would have been {measures[other][1]}: {figures(best, other)}." * is_worse
             yield (
-                f"a budget of {best.budget:,} would have been {word} than {as_run.budget:,}: {figures[0]} "
-                f"against {figures[1]}{' seconds' * (what == 'seconds')} for each completed {noun}, with "
-                f"{best.total.usable_calls} usable calls against {as_run.total.usable_calls}."
+                f"a budget of {best.budget:,} would have been {measures[what][0]} than {as_run.budget:,}: "
+                f"{figures(best, what)} for each completed {noun}, with {best.total.usable_calls} usable "
+                f"calls against {as_run.total.usable_calls}.{but}"
             )

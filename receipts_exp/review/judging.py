@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.samples import sample_records
 from receipts_exp.errors import InputError
 from receipts_exp.events import emit, tell, warn
+from receipts_exp.experiment.mirroring import mirror_after_run
 from receipts_exp.experiment.planning import corrected_spend
 from receipts_exp.experiment.running import Outcome, pay, published_arguments, sitting_of
 from receipts_exp.experiment.solving import Attend, solve
@@ -110,6 +112,11 @@ def ask_judge(prepared: Prepared, attend: Attend) -> Outcome:
     sitting = sitting_of(folder, jobs, published_arguments(settings.composer, settings.overrides))
     command = "rate" if prepared.review.pair else "judge"
     return pay(folder, jobs, replace(sitting, command=command), attend, partial(solve, jobs, for_grades))
+
+
+def mirror_review(report: Report, settings: JudgeSettings) -> None:
+    if (tracking := settings.tracking).enabled:
+        mirror_after_run(report, tracking.uri, settings.policy.runs_dir, tracking.traces)
 
 
 def _prepared(run: Run, settings: JudgeSettings, task: Grading, pair: Sequence[str] = ()) -> Prepared:

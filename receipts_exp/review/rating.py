@@ -123,7 +123,7 @@ def pairs_of(run: Run, a: GroupData, b: GroupData) -> list[tuple[Row, Row]]:
             pairs.append((row, theirs.pop(name)))
     if not pairs:
         raise InputError(
-            f"'{a.group.label}' and '{b.group.label}' have no completed Poems with the same Occasion and "
+            f"'{a.name}' and '{b.name}' have no completed Poems with the same Occasion and "
             "Giver. Finish both groups, or choose two with the same `occasions`."
         )
     draws = Draws(f"{run.folder.uid}/{a.group.id}/{b.group.id}")
@@ -142,10 +142,10 @@ def _alike(one: Row, other: Row) -> bool:
 
 def _check(run: Run, a: GroupData, b: GroupData) -> None:
     if a.group.id == b.group.id:
-        raise InputError(f"Both names mean '{a.group.label}'. Name two different groups.")
+        raise InputError(f"Both names mean '{a.name}'. Name two different groups.")
     for data in (a, b):
         if data.group.task.name != "poems":
-            raise InputError(f"Only Poems can be rated, and '{data.group.label}' has none.")
+            raise InputError(f"Only Poems can be rated, and '{data.name}' has none.")
         require_text(run, data)
     if a.group.data != b.group.data:
         raise InputError("These groups are on different Conversations, so a rater could tell them apart.")

@@ -231,7 +231,7 @@ class Ledger(History):
             prompt_estimate=step.tokens.likely,
             prompt_most=step.tokens.most,
             prompt_bound=self.bounds.prompt(step),
-            shared_estimate=count_tokens(step.request.prefix).likely,
+            shared_estimate=count_tokens(step.request.prefix).likely * step.request.shares_prefix,
             budget=step.model.budget,
             budget_field=step.model.budget_field,
             input_rate=input_rate,

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from receipts_exp.grading.judge import CONTROLS
+from receipts_exp.page import LEFT_OUT
 from receipts_exp.price import Price, Usage
 from receipts_exp.task import GroupSpec, Result, Rung, TaskInfo
 
@@ -205,6 +206,18 @@ class Call:
         )
 
     @property
+    def finish_reason(self) -> str | None:
+        """A trace may not record it for a truncated call."""
+        return (self.settle and self.settle.finish_reason) or (
+            "length" if self.outcome == "truncated" else None
+        )
+
+    @property
+    def error(self) -> str | None:
+        """None also where an export left it out."""
+        return self.settle.error if self.settle and self.settle.error != LEFT_OUT else None
+
+    @property
     def price(self) -> Price:
         """Its rates as they were reserved, with no discount or surcharge."""
         return Price.plain(self.reserve.input_rate, self.reserve.output_rate)
@@ -340,6 +353,10 @@ class Group:
     def has_recipe(self) -> bool:
         """Its settings and replies are whole, so it can go on."""
         return not self.is_from_traces and NO_TEXT not in self.parts
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {**self.traits, **({} if self.retry_times is None else {"retry.times": self.retry_times})}
 
     def role_of(self, call: Call) -> str:
         """Releases 1.0 and 1.1 stored no roles. A stage with a model of its own was named after its key."""

@@ -10,6 +10,7 @@ from typing import get_args
 
 from receipts_exp.store.folder import RunFolder, find_run
 from receipts_exp.store.journal import Journal
+from receipts_exp.store.names import short_names
 from receipts_exp.store.records import Call, Group, Row
 from receipts_exp.store.results import sample_order
 from receipts_exp.store.reviews import Graded, Rating, read_ratings, read_reviews, with_controls, with_grades
@@ -25,6 +26,12 @@ class GroupData:
     """One for every sample; those not reached yet are pending."""
     calls: list[Call]
     """The calls that it made, and those of other groups that its results rest on."""
+    short_name: str | None = None
+
+    @property
+    def name(self) -> str:
+        """As it is shown."""
+        return self.short_name or self.group.label
 
     def scored(self, over: Over = "all") -> list[Row]:
         """The rows that enter a mean."""
@@ -157,8 +164,9 @@ def run_of(folder: RunFolder, results: Iterable[Row], journal: Journal) -> Run:
         if not call.is_control:
             by_group[call.reserve.group].append(call)
             by_step[call.reserve.step].append(call)
-    groups, reviews = [], read_reviews(folder)
-    for group in with_controls(folder.groups(), rows):
+    groups, reviews, stored = [], read_reviews(folder), folder.groups()
+    names = short_names([group for group in stored if not group.dropped])
+    for group in with_controls(stored, rows):
         own = rows[group.id]
         withdrawn = own.keys() - set(group.planned) if group.is_exhaustive else set()
         own = {sample: row for sample, row in own.items() if sample not in withdrawn}
@@ -170,7 +178,7 @@ def run_of(folder: RunFolder, results: Iterable[Row], journal: Journal) -> Run:
         made = (call for call in by_group[group.id] if call.reserve.sample not in withdrawn)
         calls = sorted([*made, *shared], key=lambda call: call.reserve.at)
         in_order = [_failure_scored(own[sample], group) for sample in sorted(own, key=sample_order)]
-        groups.append(GroupData(*with_grades(group, in_order, reviews), calls))
+        groups.append(GroupData(*with_grades(group, in_order, reviews), calls, names.get(group.id)))
     unsettled = {call.reserve.process for call in journal.calls.values() if call.settle is None}
     live = frozenset(filter(folder.locks.is_alive, unsettled))
     for call in journal.calls.values():

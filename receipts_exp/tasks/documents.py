@@ -20,6 +20,7 @@ _HTML = (".html", ".htm", ".xhtml")
 _TEXT = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".org", ".tex", ".log", ".csv", ".tsv")
 _DATA = (".json", ".jsonl", ".ndjson", ".xml", ".yaml", ".yml")
 _MOST_NAMED = 20
+_MOSTLY = 0.6
 
 logging.getLogger("pypdf").addHandler(logging.NullHandler())  # else it prints each flaw of a file
 
@@ -77,9 +78,10 @@ def read_documents(given: str, key: str, without: Path | None = None) -> Documen
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    """Without hidden files, and the locks that Word leaves."""
+    """Without hidden files, the locks that Word leaves, and our own results, which hold the right answers."""
     for path in folder.iterdir():
-        if not path.name.startswith((".", "~$", "__MACOSX")):
+        is_ours = path.is_dir() and any((path / name).exists() for name in ("calls.jsonl", ".exported-files"))
+        if not (is_ours or path.name.startswith((".", "~$", "__MACOSX", "mlflow.db", "mlflow-artifacts"))):
             yield from _files(path) if path.is_dir() and not path.is_symlink() else [path] * path.exists()
 
 
@@ -126,13 +128,19 @@ def _markdown(html: str) -> str:
 
     plain = ["a", "img", "b", "strong", "i", "em"]
     return markdownify(
-        html, strip=plain, heading_style="atx", escape_asterisks=False, escape_underscores=False
+        html,
+        sup_symbol="<sup>",
+        sub_symbol="<sub>",
+        strip=plain,
+        heading_style="atx",
+        escape_asterisks=False,
+        escape_underscores=False,
     )
 
 
 def _chat(path: Path, notes: list[str]) -> str | None:
     """None for any other text. A table is kept whole, as its other columns may matter."""
-    if path.suffix.lower() in _HTML:
+    if path.suffix.lower() not in (".txt", ".zip", *_DATA):
         return None
     try:
         chat = read_chat(path)
@@ -142,5 +150,15 @@ def _chat(path: Path, notes: list[str]) -> str | None:
         return None
     if chat.format in ("CSV", "TSV", "JSON", "JSON Lines"):
         return None
-    notes.append(f"It was read as a chat ({chat.format}), with email addresses and phone numbers redacted.")
-    return "\n".join(f"[{each.date}] {each.sender}: {each.text}" for each in redacted_messages(chat))
+    text = "\n".join(f"[{each.date}] {each.sender}: {each.text}" for each in redacted_messages(chat))
+    if path.suffix.lower() == ".txt" and _letters(text) < _MOSTLY * _letters(decoded(path, [])):
+        return None  # it only quotes a chat or a log
+    notes.append(
+        f"It was read as a chat ({chat.format}), with email addresses and phone numbers redacted. "
+        "`receipts read` says what was left out."
+    )
+    return text
+
+
+def _letters(text: str) -> int:
+    return sum(map(str.isalpha, text))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TypeVar
 
 from receipts_exp.fingerprint import digest, fingerprint, package_code
 from receipts_exp.grading.judge import CriterionJudge
@@ -21,11 +22,12 @@ from receipts_exp.memories.questioning import (
 from receipts_exp.memories.view import MemoryView, recalled_blocks
 from receipts_exp.page import Block, Fold, Quote, Shown, Table, Text
 from receipts_exp.prompting import fill
-from receipts_exp.task import Ask, GroupSpec, Metric, Rejected, Result, Setup, Stage, TaskInfo
+from receipts_exp.task import Ask, GroupSpec, Metric, Rejected, Request, Result, Setup, Stage, TaskInfo
 
 SCORE = Metric("score", "score", "share", percent=True)
 _CAVEAT = "A question with no usable answer scores 0. One that was skipped or not judged is in no mean."
 _NAMES = {"in_context": "reading everything", "no_memory": "reading nothing"}
+T = TypeVar("T")
 Grader = Callable[[str, Probe], float]
 
 
@@ -36,6 +38,10 @@ class History:
     id: str
     turns: Sequence[Turn]
     probes: Sequence[Probe]
+
+    @cached_property
+    def digest(self) -> str:
+        return digest(repr([(turn.text, turn.date) for turn in self.turns]))[:12]
 
     def pairs(self) -> list[Pair]:
         """Every turn stands alone as the user's, so that no memory favours one speaker or passage."""
@@ -76,6 +82,17 @@ class Prompts(AgentPrompts):
 
 
 @dataclass(frozen=True)
+class _About:
+    """Calls are known by their own history alone, so a change to another document costs nothing."""
+
+    history: str
+    model: Ask
+
+    async def ask(self, request: Request, parse: Callable[[str], T]) -> T:
+        return await self.model.ask(replace(request, step=f"{self.history}-{request.step}"), parse)
+
+
+@dataclass(frozen=True)
 class QuestionTask:
     info: TaskInfo
     spec: GroupSpec
@@ -95,6 +112,10 @@ class QuestionTask:
     def _versions(self) -> set[str]:
         return {f"{id} {version}" for id, version in self.questions.versions.items()}
 
+    @cached_property
+    def _digests(self) -> dict[str, str]:
+        return {each.id: each.digest for each in self.questions.histories}
+
     def samples(self) -> Iterator[tuple[str, Unasked]]:
         """A history's memory is let go after its last question."""
         tested, primed = self.tested(), dict[History, PrimedMemory]()
@@ -110,7 +131,8 @@ class QuestionTask:
             yield id, Unasked(primed.pop(history) if lasts[history] == id else primed[history], probe)
 
     async def solve(self, sample: Unasked, model: Ask) -> Result:
-        asked, answer = await answer_probe(sample, self.agent, model)
+        reads = self._digests[sample.memory.entry.id] if self.spec.keys["memory"] != "no_memory" else ""
+        asked, answer = await answer_probe(sample, self.agent, _About(reads, model))
         probe, version = asked.probe, self.questions.versions[asked.probe.id]
         about = Result(
             "completed",
@@ -144,8 +166,8 @@ class QuestionSettings(MemorySettings):
     def _task(self, name: str, questions: Questions, setup: Setup) -> QuestionTask:
         made, data = MemoryClass(self.memory, {"any_script": True}), {"source": questions.source}
         stages, agent = (
-            self._memory_stages(made, data),
-            None if self.retrieval_only else self._answerer(setup, data),
+            self._memory_stages(made, {}),
+            None if self.retrieval_only else self._answerer(setup, {}),
         )
         judge = Stage("judge", "judge", {"prompt": digest(self.prompt.grade)})
         is_judged = bool(agent) and self.grader == "judge"

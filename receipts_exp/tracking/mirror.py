@@ -19,10 +19,13 @@ from receipts_exp.analysis.report import Report, build_report
 from receipts_exp.analysis.samples import CALL_COLUMNS, call_record, sample_records
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.fingerprint import fingerprint
+from receipts_exp.reports.answers import answers
 from receipts_exp.reports.as_json import group_json
+from receipts_exp.reports.findings import about_group
 from receipts_exp.reports.formats import setting
+from receipts_exp.reports.render import escape
 from receipts_exp.reports.warnings import about_run
-from receipts_exp.store.folder import RunFolder
+from receipts_exp.store.folder import RunFolder, read_sittings
 from receipts_exp.store.run import Run, read_run
 from receipts_exp.tracking import figures
 from receipts_exp.tracking.figures import zeros
@@ -159,9 +162,10 @@ class GroupMirror:
         self._params = {figures.key(key): setting(value)[:500] for key, value in settings.items()}
         self._samples = list(sample_records(summary.data))
         self._own_calls = [call for call in summary.data.calls if call.reserve.group == group.id]
+        self._answer = " ".join(answers(report))
         self.state = fingerprint(
             {"figures": as_json, "metrics": self._metrics, "samples": self._samples, "hidden": group.dropped}
-            | {"curve": self._by_length or None}
+            | {"curve": self._by_length or None, "answer": self._answer}
         )
         """Changes whenever what MLflow shows of the group must."""
 
@@ -170,7 +174,15 @@ class GroupMirror:
         client, group = self._client, self._summary.group
         run = self._run = self._find_or_make(since)
         id, tags = run.info.run_id, run.data.tags
-        status = "RUNNING" if running else "KILLED" if self._summary.data.count("pending") else "FINISHED"
+        count = self._summary.data.count
+        ended = (
+            "KILLED"
+            if count("pending")
+            else "FAILED"
+            if count("failed") and not count("completed")
+            else "FINISHED"
+        )
+        status = "RUNNING" if running else ended
         whose = self._owner.tags(group.id, imported=group.imported)
         wanted = len(self._samples) if traces is None else min(traces, len(self._samples))
         self._files = set() if group.dropped else {each.path for each in client.list_artifacts(id)}
@@ -216,9 +228,34 @@ class GroupMirror:
             if all(run.data.params.get(key, value) == value for key, value in self._params.items()):
                 return run
             owner.retire(run)  # MLflow refuses to change a param, such as the name of a renamed prompt
-        start = min([since, *(call.reserve.at for call in self._own_calls)])
+        # A group that made no call is dated with its run, and not by when it was first mirrored.
+        sittings = [x.started for x in read_sittings(self._folder_run.folder) if group.id in x.samples]
+        calls = self._own_calls or (() if sittings else self._folder_run.journal.calls.values())
+        start = min([call.reserve.at for call in calls] or [*sittings, since])
         tags = owner.tags(group.id, imported=group.imported)
-        return self._client.create_run(owner.experiment, _ms(start), tags, group.label)
+        return self._client.create_run(owner.experiment, _ms(start), tags, self._summary.short)
+
+    def _name_and_note(self) -> dict[str, str]:
+        """The tags for these two, unless the user has changed them."""
+        summary, info, tags = self._summary, self._run.info, self._run.data.tags
+        link = f"#/experiments/{info.experiment_id}/runs/{info.run_id}/artifacts/{_REPORT}"
+        note = "\n\n".join(
+            (
+                f"**{escape(self._answer)}**",
+                f"[Open the report]({link}), which is also under Artifacts.",
+                escape(about_group(summary, summary.short)),
+                "The headline metrics are those whose names begin with a number.",
+            )
+        )
+        found = dict[str, str]()
+        for key, text, earlier in (
+            ("mlflow.note.content", note, " ".join(summary.task.caveats)),
+            ("mlflow.runName", summary.short, summary.group.label),
+        ):
+            now, ours = tags.get(key, ""), f"mlflow.receipts.{key}"
+            if now in ("", text, earlier) or fingerprint({key: now}) == tags.get(ours):
+                found |= {key: text, ours: fingerprint({key: text})}
+        return found
 
     def _log_figures(self, whose: Mapping[str, str]) -> None:
         summary, run = self._summary, self._run
@@ -248,7 +285,8 @@ class GroupMirror:
             **self._owner.last_call_tag(),
             "receipts.marks": summary.marks.strip(" ()"),
             "receipts.retry_times": setting(summary.group.retry_times),
-            "mlflow.note.content": " ".join(summary.task.caveats),
+            "receipts.label": summary.group.label,
+            **self._name_and_note(),
             "mlflow.loggedArtifacts": json.dumps([{"path": path, "type": "table"} for path in _TABLES]),
             _STATE: "",
             _STEP: str(step),

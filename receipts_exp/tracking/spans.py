@@ -17,6 +17,8 @@ from mlflow.entities import TraceData, TraceInfo, TraceLocation, TraceState
 from mlflow.exceptions import RestException
 from mlflow.tracing.client import TracingClient
 
+from receipts_exp.safe_text import printable_line
+
 _PREVIEW = 1000
 """Characters of a trace's input and output that its row in the list shows."""
 
@@ -44,6 +46,8 @@ class Trace:
     tags: Mapping[str, str]
     seal: tuple[str, str]
     """A tag that is set last, so that only a whole trace has it."""
+    row: tuple[str, str] = ("", "")
+    """What the list of traces shows as its request and its response."""
 
 
 def write_traces(uri: str, run: MlflowRun, traces: Sequence[Trace], beat: Callable[[], None]) -> None:
@@ -82,8 +86,8 @@ def _info(trace: Trace, run: MlflowRun) -> TraceInfo:
         request_time=int(root.start * 1000),
         execution_duration=int((root.end - root.start) * 1000),
         state=TraceState.OK if root.ok else TraceState.ERROR,
-        request_preview=_json(root.inputs)[:_PREVIEW],
-        response_preview=_json(root.outputs)[:_PREVIEW],
+        request_preview=printable_line(trace.row[0])[:_PREVIEW],
+        response_preview=printable_line(trace.row[1])[:_PREVIEW],
         trace_metadata=metadata,
         tags={"mlflow.traceName": root.name, **trace.tags},
     )

@@ -16,7 +16,8 @@ from mlflow.tracking import MlflowClient
 from receipts_exp.analysis.samples import call_record
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.fingerprint import fingerprint
-from receipts_exp.reports.formats import counted
+from receipts_exp.page import LEFT_OUT
+from receipts_exp.reports.formats import amount, counted, dollars
 from receipts_exp.reports.samples import sample_title
 from receipts_exp.store.records import Call, Row
 from receipts_exp.store.run import Run
@@ -72,29 +73,38 @@ class Tracer:
             start=start,
             end=max((call.ended_at for call in calls), default=start),
             ok=result.status in ("completed", "skipped"),
-            inputs={"group": summary.group.label, "sample": row.sample, **result.facets},
+            inputs={"group": summary.short, "sample": row.sample, **result.facets},
             outputs={
                 "status": result.status,
-                "error": result.message,
+                "error": result.reason if result.message in (None, LEFT_OUT) else result.message,
                 **result.metrics,
                 "detail": result.detail,
             },
         )
-        return _trace(root, list(map(self._of_call, calls)), {_SAMPLE: row.sample})
+        main = (x for x in summary.task.metrics if x.main and result.metrics.get(x.name) is not None)
+        scores = ", ".join(f"{each.title} {amount(result.metrics[each.name], each)}" for each in main)
+        said = scores if result.status == "completed" else f"{result.status}: {result.reason}"
+        trace = _trace(root, list(map(self._of_call, calls)), {_SAMPLE: row.sample})
+        return replace(trace, row=(f"{root.name} ({summary.short})", said))
 
     def _of_call(self, call: Call) -> Span:
         reserve, record = call.reserve, call_record(self._run, call, self._summary.group.label)
+        is_own = reserve.group == self._summary.group.id
+        if not is_own:  # its cost is in the trace of the group that paid
+            record |= {"cost_usd": 0.0, "cost_kind": "reused", "first_paid_usd": call.usd}
         span = Span(
-            name=f"{reserve.stage} call {reserve.attempt}",
+            name=f"{reserve.stage} call {reserve.attempt}{', reused' * (not is_own)}",
             kind="LLM",
             start=reserve.at,
             end=call.ended_at,
             ok=record["outcome"] == "ok",
             inputs={"model": reserve.model, "key": reserve.key, "request_hash": reserve.request},
-            outputs={key: record[key] for key in ("outcome", "finish_reason", "error", "cost_usd")},
+            outputs={
+                key: record[key] for key in ("outcome", "finish_reason", "error", "cost_usd", "cost_kind")
+            },
             attributes=record,
         )
-        return _counting(span, [call]) if reserve.group == self._summary.group.id else span
+        return _counting(span, [call]) if is_own else span
 
     def _of_the_rest(self, traced: Sequence[Row]) -> Iterator[Trace]:
         group, shown = self._summary.group, {row.sample for row in traced}
@@ -113,14 +123,15 @@ class Tracer:
             kind="CHAIN",
             start=at,
             end=at,
-            inputs={"group": group.label},
+            inputs={"group": self._summary.short},
             outputs={f"calls {why}": len(calls), "cost_usd": math.fsum(call.usd for call in calls)},
         )
         spans = [
             _counting(replace(root, name=model, kind="LLM", outputs={"calls": len(each)}), each)
             for model, each in by_model.items()
         ]
-        yield _trace(root, spans, {_REST: str(len(calls))})
+        row = f"{root.name} ({self._summary.short})", f"They cost {dollars(root.outputs['cost_usd'])}."
+        yield replace(_trace(root, spans, {_REST: str(len(calls))}), row=row)
 
 
 def _counting(span: Span, calls: Sequence[Call]) -> Span:

@@ -53,7 +53,7 @@ class Poem:
 def read_picks(answer: str) -> list[Pick]:
     picks = parse_as(_Answer, answer).lines
     if any(pick.model_fields_set != Pick.model_fields.keys() for pick in picks):
-        raise Rejected("invalid-response", "Not the schema: a Line lacks its note or its callbacks.")
+        raise Rejected("invalid-response", "A Line of the reply lacks its note or its callbacks.")
     return picks
 
 

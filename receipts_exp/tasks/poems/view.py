@@ -232,7 +232,7 @@ def about_ids(text: str, snippets_shown: int) -> list[str]:
 def position_sections(groups: Sequence[Shown]) -> list[Block]:
     caption = (
         "The share of each group's Lines in every fiftieth of the Snippets that it was shown. "
-        "Grey is chance, and each dashed line is the start of a quarter."
+        "The grey line is chance, and each dashed line is the start of a quarter."
     )
     rows = [_bars(group) for group in groups if group.completed]
     return [Profile(caption, "position in the prompt", rows)] if rows else []
@@ -293,7 +293,7 @@ def planted_sections(groups: Sequence[Shown]) -> list[Block]:
         Bars(label, _shares(own, "planted_found"), _shares(own, "planted_shown"))
         for label, own in bands.items()
     ]
-    caption = "The share of targets that completed Poems found, by depth. Grey is the share that was shown."
+    caption = "The share of targets found by completed Poems. The grey line is the share that was shown."
     return [
         Heading("Planted memories found, by depth"),
         Table(["group", *columns], [[label, *map(_cell, own)] for label, own in bands.items()]),

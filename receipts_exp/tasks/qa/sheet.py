@@ -1,5 +1,6 @@
 """Read the user's questions from CSV, TSV, Excel, JSON Lines, JSON or YAML. Every value stays text."""
 
+import ast
 import csv
 import datetime as dt
 import io
@@ -49,9 +50,20 @@ def read_sheet(path: Path, notes: list[str]) -> list[Row]:
         if not records:
             raise InputError("It has no questions. Add a row with a `question` and an `answer`.")
         _check_columns(list({name: None for _, cells in records for name, _ in cells}))
+        if piped := [place for place, cells in records if any(map(_has_a_pipe, cells))]:
+            notes.append(
+                f"A | separates several right answers in {len(piped):,} rows, first in {piped[0]}. To keep "
+                "one "
+                'in an answer, write it as a list: ["a | b"].'
+            )
         return [_row(*record) for record in records]
     except InputError as error:
         raise InputError(f"qa.questions={path}: {error}") from error
+
+
+def _has_a_pipe(cell: tuple[object, object]) -> bool:
+    name, value = cell
+    return _column(name) == "answer" and isinstance(value, str) and "|" in value and "[" not in value
 
 
 def _records(path: Path, notes: list[str]) -> Iterator[Record]:
@@ -150,10 +162,18 @@ def _as_shown(cell: Any) -> str:
     value = cell.value
     if isinstance(value, dt.datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, dt.time):
+        return f"{value.hour}:{value:%M:%S}".removesuffix(":00")
     if isinstance(value, int | float) and not isinstance(value, bool):
         if re.fullmatch("0+", cell.number_format) and value == int(value):
             return str(int(value)).zfill(len(cell.number_format))
-        return f"{100 * value:.12g}%" if "%" in cell.number_format else f"{value:.15g}"
+        digits = (
+            re.search(r"0(?:\.(0+))?(?![\d.#E])", cell.number_format)
+            if "E" not in cell.number_format
+            else None
+        )
+        form = f".{len(digits[1] or '')}f" if digits else ".15g"
+        return f"{100 * value:{form}}%" if "%" in cell.number_format else f"{value:{form}}"
     return "" if value is None else str(value)
 
 
@@ -214,8 +234,9 @@ def _texts(value: object, place: str, column: str) -> list[str]:
     """Several answers or quotations are a list, or one text with `|` between them."""
     if isinstance(value, str) and column in ("answer", "evidence"):
         listed = None
-        with suppress(ValueError, RecursionError):
-            listed = _JSON.decode(value) if re.match(r'\s*\[\s*"', value) else None
+        with suppress(ValueError, SyntaxError, RecursionError):  # pandas writes a list as Python does
+            if quote := re.match(r"""\s*\[\s*(["'])""", value):
+                listed = _JSON.decode(value) if quote[1] == '"' else ast.literal_eval(value.strip())
         value = listed or value.split("|")
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, dict | list) for item in items):

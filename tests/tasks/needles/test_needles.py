@@ -181,3 +181,12 @@ def test_a_length_at_the_threshold_is_seldom_settled_wrongly(truth):
         end = start.climbed(lambda _, chance=chance: float(chance.random() < truth), 60, usd, 0)
         wrong += bool(end.holds_to if truth < 0.8 else end.fails_at)
     assert wrong <= 2
+
+
+def test_no_length_is_claimed_past_a_window_that_cuts_it_slightly(receipts, ladder, endpoint):
+    endpoint.tokenize = lambda text: min(count_tokens(text).likely, 7600)
+    endpoint.script = reader(10**6)
+    receipts.run(*ladder)
+    report = receipts.report("context_length")
+    assert report["context_lengths"][0]["holds_to"] == 4000
+    assert "to 7,600, so its real window ends there" in report["answer"]

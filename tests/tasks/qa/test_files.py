@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 from receipts_exp.errors import InputError
+from receipts_exp.grading.words import contains
 from receipts_exp.tasks import documents
 from receipts_exp.tasks.documents import read_documents
 from receipts_exp.tasks.qa.sheet import read_sheet
@@ -115,3 +116,47 @@ def test_passages_lose_nothing(text):
     found = list(passages(text))
     assert "".join("".join(found).split()) == "".join(text.split())
     assert all(0 < len(each) <= PASSAGE for each in found)
+
+
+@pytest.mark.parametrize("name", ["report.md", "report.txt"])
+def test_a_document_that_quotes_a_log_is_kept_whole(tmp_path, name):
+    log = "".join(f"2023-05-01 10:00:0{n} INFO: started\n" for n in range(3))
+    text = "The harvest was late this year.\n" * 200 + log
+    (tmp_path / name).write_text(text)
+    assert read_documents(str(tmp_path), "qa.documents").texts == {name: text.strip()}
+
+
+def test_our_own_results_are_no_documents(tmp_path):
+    (tmp_path / "runs/qa").mkdir(parents=True)
+    for name in ("runs/qa/calls.jsonl", "runs/qa/report.md", "a.html"):
+        (tmp_path / name).write_text("10<sup>6</sup>")
+    assert read_documents(str(tmp_path), "qa.documents").texts == {"a.html": "10<sup>6</sup>"}
+
+
+def test_rounded_cells_times_and_pandas_lists(tmp_path):
+    book = openpyxl.Workbook()
+    cells = [(1 / 3, "0%"), (2 / 3, "0.00"), (dt.time(9, 30), "h:mm"), ("['Paris', 'Lutetia']", "General")]
+    book.active.append(["question", "answer"])
+    for number, (value, form) in enumerate(cells, 2):
+        book.active.append([f"q{number}", value])
+        book.active[f"B{number}"].number_format = form
+    book.save(tmp_path / "q.xlsx")
+    assert [x for _, x in read(tmp_path / "q.xlsx")] == [("33%",), ("0.67",), ("9:30",), ("Lutetia", "Paris")]
+
+
+@pytest.mark.parametrize(
+    ("reply", "right", "score"),
+    [
+        ("Hepatitis B", "Hepatitis A", 0),
+        ("It is hepatitis A.", "Hepatitis A", 1),
+        ("5", "-$5", 0),
+        ("5", ".5", 0),
+        ("C#", "C++", 0),
+        ("Maddocks Lantern", "Maddock's Lantern", 1),
+        ("Percy's", "Percy", 1),
+        ("$3.50", "3.5", 1),
+        ("100.0", "100", 1),
+    ],
+)
+def test_signs_that_change_an_answer_count(reply, right, score):
+    assert contains(reply, right) == score

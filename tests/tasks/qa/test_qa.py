@@ -156,3 +156,14 @@ def test_retrieval_works_in_any_script_and_a_quotation_counts_wherever_it_occurs
 )
 def test_the_free_graders(reply, right, grades):
     assert (exact(reply, right), contains(reply, right), f1(reply, right)) == pytest.approx(grades)
+
+
+def test_another_document_costs_nothing_and_the_current_answer_comes_first(receipts, qa, endpoint):
+    rows = write_reports(3, 3000)
+    write_sheet([[*row[:4], f"part {n}.md"] for n, row in enumerate(rows)])
+    receipts.run("experiment=qa", *qa, "grader=contains")
+    calls = len(endpoint.requests)
+    Path("reports/unrelated.txt").write_text("Nothing to see.")
+    receipts.run("experiment=qa", *qa, "grader=contains")
+    assert len(endpoint.requests) == calls
+    assert receipts.report("qa")["answer"].index("With earlier documents") > 0

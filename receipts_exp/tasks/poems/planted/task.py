@@ -36,8 +36,8 @@ METRICS = (
     Metric("planted_found", "recall of planted memories", "rate", percent=True),
     _context("planted_shown", "its plant was shown", "rate"),
     Metric("planted_wrong", "wrong plants picked", "count", ("completed",), better="lower"),
-    _context("chance_found", "found by picking as many plants blindly", "share", main=False),
-    Metric("planted_lift", "found, less blind picking", "signed", main=False, percent=True),
+    _context("chance_found", "recall by chance", "share", main=False),
+    Metric("planted_lift", "recall above chance", "signed", main=False, percent=True),
     _context("planted_depth", "depth of the plant", "share", main=False),
 )
 CREDIT = "Lines marked as invented are model-written, and were planted in the Conversation. Nobody said them."
