@@ -1,4 +1,4 @@
-# The settings of `receipts judge` and `receipts rate --by-judge`. docs/three-questions.md explains them.
+# The settings of `receipts judge` and `receipts rate --by-judge`. docs/poems.md explains them.
 defaults:
   - config
   - model@judge: openai

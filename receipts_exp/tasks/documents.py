@@ -140,7 +140,7 @@ def _markdown(html: str) -> str:
 
 def _chat(path: Path, notes: list[str]) -> str | None:
     """None for any other text. A table is kept whole, as its other columns may matter."""
-    if path.suffix.lower() not in (".txt", ".zip", *_DATA):
+    if path.suffix.lower() not in (".txt", ".md", ".zip", *_DATA):
         return None
     try:
         chat = read_chat(path)
@@ -151,7 +151,7 @@ def _chat(path: Path, notes: list[str]) -> str | None:
     if chat.format in ("CSV", "TSV", "JSON", "JSON Lines"):
         return None
     text = "\n".join(f"[{each.date}] {each.sender}: {each.text}" for each in redacted_messages(chat))
-    if path.suffix.lower() == ".txt" and _letters(text) < _MOSTLY * _letters(decoded(path, [])):
+    if path.suffix.lower() in _TEXT and _letters(text) < _MOSTLY * _letters(decoded(path, [])):
         return None  # it only quotes a chat or a log
     notes.append(
         f"It was read as a chat ({chat.format}), with email addresses and phone numbers redacted. "
