@@ -166,7 +166,7 @@ def _plain_page(report: Report) -> str:
     from receipts_exp.reports.render import to_html
 
     more = Text("`receipts sync` or `receipts ui` adds charts and every sample to this page.", "aside")
-    return to_html([*report_page(report, "tables"), more])
+    return to_html([*report_page(report, "tables"), more], in_frame=True)
 
 
 def _warn_of(failure: str, folder: Path) -> None:

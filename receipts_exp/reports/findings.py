@@ -16,6 +16,7 @@ from receipts_exp.reports.formats import amount, capitalised, counted, dollars, 
 from receipts_exp.reports.tables import Named
 from receipts_exp.store.folder import read_sittings
 from receipts_exp.store.records import CHECK
+from receipts_exp.store.reviews import Untrusted
 from receipts_exp.store.run import Run
 
 __all__ = ["about_group", "about_pairs", "advice", "answers", "by_pair", "within"]
@@ -28,6 +29,8 @@ SETTLED = "The question is settled, so more samples would add little."
 
 
 def next_step(report: Report, advice: Sequence[str]) -> str:
+    if any(isinstance(choice.metric, Untrusted) for choice in report.choices):
+        return "To get a verdict, run it with a better `judge`. No answer is paid for again."
     tests = [(choice, each) for choice in report.choices for each in choice.groups if choice.tests]
     if tests and all(choice.is_settled(each) or not choice.may_be_as_good for choice, each in tests):
         return SETTLED
@@ -46,7 +49,7 @@ def without_advice(tests: Sequence[Difference]) -> str:
     """For a question that is open, but has no estimate of what would settle it."""
     if any(each.contrast.p is None or min(each.counts) < _ENOUGH_TO_GUESS for each in tests if each.answers):
         return "To settle it, add samples."
-    return "If the difference is as it looks, it is too small to settle. Choose by cost."
+    return "If the difference is as small as it looks, settling it is out of reach. Try a bolder change."
 
 
 def by_pair(found: Sequence[Difference]) -> dict[Pair, list[Difference]]:
@@ -202,6 +205,11 @@ def _figures(each: Difference) -> str:
     )
     ours, theirs = (amount(mean, each.metric) for mean in each.means)
     return f"{ours} against {theirs}{scope}"
+
+
+def spent(run: Run) -> str:
+    """A call with no usage counts at its worst case."""
+    return "at most " * bool(run.spent(lambda call: call.is_estimate)[1]) + dollars(run.spend_usd)
 
 
 def spend_notes(run: Run) -> Iterator[str]:

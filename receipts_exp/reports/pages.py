@@ -43,7 +43,7 @@ def report_page(report: Report, depth: Depth) -> list[Block]:
         return [*page, *_ladder_page(report, depth)]
     advice = [text for choice in report.choices for text in findings.spending_advice(report, choice, names)]
     if depth != "brief":
-        page.append(Text(f"This cost {dollars(report.spend_usd)}. {findings.next_step(report, advice)}"))
+        page.append(Text(f"This cost {findings.spent(report.run)}. {findings.next_step(report, advice)}"))
     for groups, choice in zip(report.comparable, report.choices, strict=True):
         page += ranked_blocks(groups, choice.metric, choice)
     page += _warnings(names, warnings.about_run(report))
@@ -106,7 +106,13 @@ def _ladder_page(report: Report, depth: Depth) -> Iterator[Block]:
     yield from _warnings(names, warnings.about_run(report))
     if depth != "brief":
         yield from ladders.sections(report)
-        yield from (Heading("Calls"), tables.outcomes(names), tables.tokens(names), Text(_spend(report)))
+        yield from (
+            Heading("Calls"),
+            tables.outcomes(names),
+            tables.tokens(names),
+            *tables.tokens_left_out(names),
+            Text(_spend(report)),
+        )
         yield from origin_section(report, with_texts=depth == "illustrated")
         yield from _small_print(names)
     if depth == "illustrated":
@@ -122,7 +128,8 @@ def comparison_page(comparison: Comparison, depth: Depth) -> list[Block]:
     page: list[Block] = [Heading(f"{', '.join(titles[:-1])} against {titles[-1]}", 1)]
     page.append(Text(comparison_answer(comparison), "answer"))
     spends = {
-        each.run.folder.path: f"{each.run.name} cost {dollars(each.spend_usd)}" for each in comparison.reports
+        each.run.folder.path: f"{each.run.name} cost {findings.spent(each.run)}"
+        for each in comparison.reports
     }
     is_open = any(each.answers and not each.is_settled for each in found)
     advice = next(
@@ -314,7 +321,12 @@ def _calls(paid: Named, groups: Named, depth: Depth) -> Iterator[Block]:
         drawn["cost"] = [charts.cost(groups)] if len(groups) > 1 else []
     yield from (Heading("Calls by outcome"), tables.outcomes(paid), tables.call_scores(paid))
     yield from (Text(tables.meanings(paid, CALL_METRICS), "aside"), *drawn["calls"])
-    yield from (Heading("Tokens, as reported"), tables.tokens(paid), *drawn["tokens"])
+    yield from (
+        Heading("Tokens, as reported"),
+        tables.tokens(paid),
+        *tables.tokens_left_out(paid),
+        *drawn["tokens"],
+    )
     yield from (Heading("Spend"), tables.costs(paid))
     yield Text(
         "Spend counts a call that gave no usage at its worst case. The best estimate prices it at the prompt "

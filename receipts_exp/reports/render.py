@@ -61,7 +61,7 @@ def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)
 
 
-def to_html(page: Sequence[Block]) -> str:
+def to_html(page: Sequence[Block], *, in_frame: bool = False) -> str:
     environment = Environment(
         autoescape=True,
         undefined=StrictUndefined,
@@ -78,7 +78,14 @@ def to_html(page: Sequence[Block]) -> str:
     title = next(block.text for block in page if isinstance(block, Heading))
     opening, parts = sections(page)
     return (
-        template.render(opening=opening, sections=_by_id(parts), title=title, best=BEST, version=__version__)
+        template.render(
+            opening=opening,
+            sections=_by_id(parts),
+            title=title,
+            best=BEST,
+            in_frame=in_frame,
+            version=__version__,
+        )
         + "\n"
     )
 

@@ -187,15 +187,26 @@ def outcomes_of(groups: Named) -> list[str]:
 
 def tokens(groups: Named) -> Table:
     def total(kind: str) -> Callable[[Summary], str]:
-        return lambda each: f"{each.calls.tokens[kind]:,}"
+        return lambda each: f"{each.calls.tokens[kind]:,}" if is_known(each, kind) else NONE
+
+    def is_known(group: Summary, kind: str) -> bool:
+        return any(getattr(call.settle, f"{kind}_tokens", None) is not None for call in group.data.calls)
 
     columns = {kind: total(kind) for kind in ("prompt", "cached", "completion", "reasoning")}
-    if any(each.calls.estimated_calls for each in groups):
-        columns["calls left out, for lack of usage"] = lambda each: str(each.calls.estimated_calls)
-    columns["share cached"] = lambda each: f"{cached_share(each.calls.tokens) or 0:.0%}"
+    columns["share cached"] = lambda each: (
+        f"{cached_share(each.calls.tokens) or 0:.0%}" if is_known(each, "cached") else NONE
+    )
     columns[_BUDGET.title] = lambda each: mean_cell(each.calls.budget_share, _BUDGET)
     columns[_WAIT.title] = lambda each: mean_cell(each.calls.first_token_seconds, _WAIT)
     return _table(groups, columns)
+
+
+def tokens_left_out(groups: Named) -> list[Block]:
+    counts = {name: sum(call.lacks_usage for call in each.data.calls) for each, name in groups.items()}
+    which = ", ".join(f"{count:,} of {name}" for name, count in counts.items() if count)
+    return (
+        [Text(f"These totals leave out the calls that reported no usage: {which}.", "aside")] if which else []
+    )
 
 
 def costs(groups: Named) -> Table:

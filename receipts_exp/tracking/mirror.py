@@ -241,8 +241,7 @@ class GroupMirror:
         link = f"#/experiments/{info.experiment_id}/runs/{info.run_id}/artifacts/{_REPORT}"
         note = "\n\n".join(
             (
-                f"**{escape(self._answer)}**",
-                f"[Open the report]({link}), which is also under Artifacts.",
+                f"[Open the report.]({link}) {escape(self._answer)}",  # MLflow folds all but two lines
                 escape(about_group(summary, summary.short)),
                 "The headline metrics are those whose names begin with a number.",
             )

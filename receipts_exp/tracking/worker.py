@@ -142,7 +142,7 @@ def _illustrated(report: "Report") -> str:
     from receipts_exp.reports.pages import report_page
     from receipts_exp.reports.render import to_html
 
-    return to_html(report_page(report, "illustrated"))
+    return to_html(report_page(report, "illustrated"), in_frame=True)
 
 
 def main() -> None:

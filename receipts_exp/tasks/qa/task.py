@@ -106,7 +106,7 @@ def _read(files: Files) -> Questions:
             "Give both qa.documents=FILE_OR_FOLDER and qa.questions=FILE, or neither for the example."
         )
     sheet, notes = Path(os.path.expanduser(files.questions or _EXAMPLE / "questions.csv")), list[str]()
-    rows = read_sheet(sheet, notes)
+    rows = read_sheet(sheet, notes if files.questions else [])
     documents = read_documents(files.documents or str(_EXAMPLE / "documents"), "qa.documents", sheet)
     by_document, named = defaultdict[str, dict[str, Row]](dict), _by_name(list(documents.texts))
     for row in rows:
