@@ -20,3 +20,6 @@ encoding: null
 
 # What Poems call the Senders, as "Me=Ada; +12025550147=Ben". Senders who get one name become one.
 names: null
+
+# The version of the rules for reading. A run that began with an earlier one keeps it by itself.
+reading: 3

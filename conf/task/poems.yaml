@@ -13,6 +13,7 @@ task:
   # These are taken as typed, and stored redacted.
   personal: [conversation.giver, conversation.recipient, conversation.chat, conversation.names]
   implies: {conversation.path: conversation=file}
+  earlier_defaults: [[++conversation.reading=2]]
 
 poems: 20
 occasions: [birthday, anniversary, thank you, sorry, missing you, farewell]

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from receipts_exp.conversation import guard
 from receipts_exp.conversation.chats import Chat, read_chat
-from receipts_exp.conversation.chats.chat import OWNER
+from receipts_exp.conversation.chats.chat import OLDEST_READING, OWNER, READING
 from receipts_exp.conversation.chats.dates import check_order
 from receipts_exp.conversation.chats.decoding import check_encoding
 from receipts_exp.conversation.chats.names import clean_name, listed, matching, visible
@@ -18,9 +18,6 @@ from receipts_exp.conversation.messages import Conversation, Message, Source, fi
 from receipts_exp.conversation.redaction import EMAIL, PHONE, count_redactions, redact, redact_names
 from receipts_exp.errors import InputError
 from receipts_exp.events import warn
-
-READING = 2
-"""Raise this when a change to a reader or to redaction gives some chat other Messages."""
 
 _USUAL_FILE_NAMES = ("_chat.txt", "result.json", "message_1.json", "chat.md")
 _NAMES_FORM = "must be like 'Me=Ada; +12025550147=Ben', with a semicolon between Senders"
@@ -36,6 +33,8 @@ class ChatFile(Source):
     encoding: str | None = None
     names: str | None = None
     """What Poems call the Senders, as `Me=Ada; +12025550147=Ben`."""
+    reading: int = Field(OLDEST_READING, ge=OLDEST_READING, le=READING)
+    """The version of the rules. A config without this key was written for the oldest."""
 
     @field_validator("path", mode="before")
     @classmethod
@@ -75,7 +74,7 @@ class ChatFile(Source):
     def load(self, data_dir: Path) -> tuple[Conversation, str, str]:
         if not self.path:
             raise InputError("conversation.path is not set. Add conversation.path=FILE, your chat's export.")
-        chat = read_chat(Path(self.path), self.date_order, self.chat, self.encoding)
+        chat = read_chat(Path(self.path), self.date_order, self.chat, self.encoding, self.reading)
         hidden = redact_names(chat.senders)
         given = {_sender("names", typed, hidden): name for typed, name in _pairs(self.names or "")}
         names = hidden | given
@@ -98,7 +97,7 @@ class ChatFile(Source):
             *_tally("Left out", left_out),
             *_tally("Redacted", redacted),
         )
-        return Conversation(messages, notes=notes, reading=READING), *pair
+        return Conversation(messages, notes=notes, reading=self.reading), *pair
 
     def _pair(self, counts: dict[str, int], names: Mapping[str, str]) -> tuple[str, str]:
         """The Giver and the Recipient as Poems name them. Senders who were given one name are one."""

@@ -183,12 +183,31 @@ def test_the_warning_says_when_a_corrected_reading_changed_the_snippets(receipts
     words = "condition=random", "conversation.path=chat.txt"
     write_chat("chat.txt", [*rows(20), ("2024-03-01", "Bo", "call me on 55 12 34 56 78 tonight")])
     with monkeypatch.context() as earlier:  # a reading that leaves the number in
-        earlier.setattr(chat_file, "READING", 0)
         earlier.setattr(chat_file, "redact", lambda text: text)
-        receipts.run(*words)
+        receipts.run(*words, "conversation.reading=2")
     assert "corrects how chats are read and redacted" in receipts("plan", *words).err
 
     receipts.run(*words, "name=today")
     write_chat("chat.txt", rows(21))
     edited = receipts("plan", *words, "name=today").err
     assert ("new group" in edited, "corrects" in edited) == (True, False)
+
+
+def write_line_chat(calls):
+    texts = [f"we spoke of the {word * n} today" for word in "abcd" for n in range(1, 11)]
+    entries = (f"21:10\t{'AB'[n % 2]}\t{text}\n" for n, text in enumerate([*calls, *texts]))
+    Path("chat.txt").write_text("[LINE] x\n\n2024/5/14(火)\n" + "".join(entries), encoding="utf-8")
+
+
+@pytest.mark.parametrize("more", [[], ["+planted=default"]])
+def test_a_run_of_the_earlier_reading_resumes_without_paying(receipts, paid, endpoint, more):
+    write_line_chat(["Call time 1:23", "Missed call"])
+    words = *paid, FILE, "conversation.path=chat.txt", "poems=1", *more
+    receipts.run(*words, "conversation.reading=2")
+    calls = len(endpoint.requests)
+    assert "Call time" in endpoint.requests[0].prompt
+    assert "earlier release's defaults" in receipts.run(*words).err
+    assert (len(endpoint.requests), len(receipts.groups())) == (calls, 1)
+
+    receipts.run(*words, "name=today")
+    assert "Call time" not in endpoint.requests[calls].prompt

@@ -7,6 +7,7 @@ import yaml
 
 from receipts_exp.conversation.chat_file import redacted_messages
 from receipts_exp.conversation.chats import read_chat
+from receipts_exp.conversation.chats.chat import READING
 from receipts_exp.errors import InputError
 from receipts_exp.settings import build
 
@@ -114,4 +115,4 @@ def test_senders_who_get_one_name_are_one(export, tmp_path):
 
 
 def test_a_chat_says_which_rules_read_it(export, tmp_path):
-    assert source(path=export(PAIR)).load(tmp_path)[0].reading == 2
+    assert source(path=export(PAIR)).load(tmp_path)[0].reading == READING

@@ -12,6 +12,15 @@ from receipts_exp.conversation.chats.names import DIRECTION_MARKS, clean_name
 from receipts_exp.conversation.messages import Message
 from receipts_exp.errors import InputError
 
+READING = 3
+"""The version of the rules. Raise it when a change to a reader or to redaction changes a chat's Messages.
+
+A run keeps the version that it began with, so a new rule applies only from its own version on. Raise
+`reading` in `conf/conversation/file.yaml` too, and add the last version to `task.earlier_defaults`.
+"""
+OLDEST_READING = 2
+"""The oldest version that the readers can still follow."""
+
 NOTICES = "notices"
 MEDIA = "media without a caption"
 DELETED = "deleted Messages"
@@ -35,6 +44,7 @@ _TAPBACK = re.compile(
     rf"|\u200a[^\w\s]{{1,14}} to ){_TARGET}\u200a?",
     re.DOTALL,
 )
+_MARKED_EMOJI = re.compile(r"([\u200b\u200c])[^\w\s\u200b\u200c]{1,14}\1")
 
 
 class NotAChat(InputError):
@@ -106,6 +116,10 @@ def forwarded_note(count: int) -> list[str]:
     return [f"Forwarded Messages, kept under the name of who forwarded them: {count:,}."] if count else []
 
 
-def is_tapback(text: str) -> bool:
-    """Whether the whole text is such a reaction, in English."""
-    return bool(_TAPBACK.fullmatch(text))
+def is_tapback(text: str, reading: int) -> bool:
+    """Whether the whole text is a reaction, or its removal. Apple's are known in English.
+
+    Google's have, in any language, hair spaces round the quotation and zero-width marks round the emoji.
+    """
+    from_google = reading >= 3 and text.count("\u200a") >= 2 and _MARKED_EMOJI.search(text)
+    return bool(from_google or _TAPBACK.fullmatch(text))

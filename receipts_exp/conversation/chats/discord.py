@@ -5,13 +5,14 @@ from itertools import chain
 from typing import Any
 
 from receipts_exp.conversation.chats import delimited, json_records
-from receipts_exp.conversation.chats.chat import CALLS, MEDIA, NOTICES, Offer
+from receipts_exp.conversation.chats.chat import CALLS, MEDIA, NOTICES, Offer, forwarded_note
 from receipts_exp.conversation.chats.table import Table
 from receipts_exp.conversation.chats.text_file import TextFile, records
 
 _OWN_KEYS = re.compile(r'"guild"\s*:')
 _COLUMNS = {"authorid", "author", "date", "content", "attachments", "reactions"}
 _PART = re.compile(r" \[part (\d{1,9})\]$")
+_MEDIA_KEYS = ("attachments", "stickers", "embeds")
 _WRITTEN = ("Default", "Reply", "0", "19", "20", "23")
 """The types of what people and bots write. The exporter gives the number of a type that it cannot name."""
 _CALL = re.compile(r"Started a call(?: that lasted [\d,.\s]+ minutes)?\.")
@@ -29,21 +30,41 @@ def recognises(file: TextFile) -> bool:
 
 
 def chats(files: list[TextFile]) -> list[Offer]:
-    """A long export in JSON is cut into `name.json`, `name [part 2].json` and so on."""
-    offers = []
-    parts: dict[tuple[str, str], list[TextFile]] = {}
-    for file in sorted(files, key=_part_number):
+    """A long export is cut into `name.json`, `name [part 2].json` and so on, and likewise in CSV."""
+    parts: dict[tuple[bool, str, str], list[TextFile]] = {}
+    for file in sorted(files, key=lambda file: (file.is_json, _part_number(file))):
+        title = _PART.sub("", file.title) if file.is_json or file.reading >= 3 else file.title
+        parts.setdefault((file.is_json, str(file.name.parent), title), []).append(file)
+    return [
+        offer
+        for (is_json, _, title), each in parts.items()
+        for offer in (_from_json if is_json else _from_csv)(each).offers(title)
+    ]
+
+
+def _from_csv(parts: list[TextFile]) -> Table:
+    table = Table("Discord", "line")
+    for file in parts:
         if header := delimited.full_header(file):
-            table = delimited.read_table(file.data, header, "Discord", _sift_row)
-            offers += table.offers(file.title)
-        else:
-            parts.setdefault((str(file.name.parent), _PART.sub("", file.title)), []).append(file)
-    for (_, title), each in parts.items():
-        table = Table("Discord", "record")
-        numbered = enumerate(chain.from_iterable(records(file.document()["messages"]) for file in each), 1)
-        json_records.fill(table, numbered, _sift_record)
-        offers += table.offers(title)
-    return offers
+            table.extend(delimited.read_table(file.data, header, "Discord", _sift_row))
+    return table
+
+
+def _from_json(parts: list[TextFile]) -> Table:
+    table, forwards = Table("Discord", "record"), 0
+
+    def sift(record: dict[str, Any]) -> str | None:
+        nonlocal forwards
+        forward = record.get("forwardedMessage")
+        if parts[0].reading >= 3 and isinstance(forward, dict) and not record.get("content"):
+            record |= {key: forward.get(key) for key in ("content", *_MEDIA_KEYS) if key in record}
+            forwards += bool(record.get("content"))
+        return _sift_record(record)
+
+    numbered = enumerate(chain.from_iterable(records(file.document()["messages"]) for file in parts), 1)
+    json_records.fill(table, numbered, sift)
+    table.notes += forwarded_note(forwards)
+    return table
 
 
 def _part_number(file: TextFile) -> int:
@@ -54,8 +75,7 @@ def _sift_record(record: dict[str, Any]) -> str | None:
     kind = str(record.get("type", "Default"))
     if kind not in _WRITTEN:
         return CALLS if kind in ("Call", "3") else NOTICES
-    media = record.get("attachments") or record.get("stickers") or record.get("embeds")
-    return MEDIA if media and not record.get("content") else None
+    return MEDIA if any(map(record.get, _MEDIA_KEYS)) and not record.get("content") else None
 
 
 def _sift_row(row: delimited.Row) -> str | None:

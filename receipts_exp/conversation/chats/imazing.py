@@ -1,5 +1,7 @@
 """iMazing's CSV of iMessage, SMS or WhatsApp. Its rows name no Sender for what the phone's owner wrote."""
 
+from functools import partial
+
 from receipts_exp.conversation.chats import delimited
 from receipts_exp.conversation.chats.chat import DELETED, LIKES, MEDIA, NOTICES, OWNER, Offer, is_tapback
 from receipts_exp.conversation.chats.text_file import TextFile
@@ -16,12 +18,12 @@ def chats(files: list[TextFile]) -> list[Offer]:
     offers = []
     for file in files:
         if header := delimited.full_header(file):
-            table = delimited.read_table(file.data, header, "iMazing", _sift)
+            table = delimited.read_table(file.data, header, "iMazing", partial(_sift, reading=file.reading))
             offers += table.offers(file.title, always_by_chat=True)
     return offers
 
 
-def _sift(row: delimited.Row) -> str | None:
+def _sift(row: delimited.Row, reading: int) -> str | None:
     kind = row["type"].strip().casefold()
     if kind == "notification":
         return NOTICES
@@ -31,4 +33,4 @@ def _sift(row: delimited.Row) -> str | None:
         return MEDIA
     if not row["sendername"].strip():
         row["sendername"] = OWNER if kind == "outgoing" else row["senderid"] or row["chatsession"]
-    return LIKES if is_tapback(row["text"]) else None
+    return LIKES if is_tapback(row["text"], reading) else None

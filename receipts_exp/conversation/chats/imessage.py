@@ -7,7 +7,7 @@ import datetime as dt
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from receipts_exp.conversation.chats.chat import (
     BEFORE_FIRST,
@@ -65,6 +65,19 @@ _NOT_WORDS = {
     r"|Handwritten messages are not yet supported!",
 }
 _WHOLE = re.compile("|".join(f"({pattern})" for pattern in _NOT_WORDS.values()))
+_APP = r"(?!(?:A|An|The|This|That|My|Your|His|Her|Our|Their) )[A-Z]\w*"
+# People too write `Original message:` above a text, so a card needs its link, or a name like a brand's.
+_CARD = re.compile(
+    rf"{_APP} message:\n(?:.+\n)?https?://\S+"
+    rf"|(?=[A-Z][a-z]+ ?[A-Z]){_APP}(?: [A-Z]\w*){{0,3}} message:(?:\n.+){{0,6}}"
+    rf"|.+\n(?:Expected|Was expected|Checked in) at {_STAMP}|Check\sIn: Timer \w+|Check\xa0In"
+    r"|Find\sMy(?::.*)?"
+    r"|(?:[* ]*\n){2,}+[* ]*"  # handwriting, drawn in stars
+)
+_FAULT = re.compile(
+    r"(?m)^(?:Unable to format (?:announcement|attachment|message|reaction|sticker|tapback)"
+    r"|(?:Attachment|Sticker) (?:missing \w+ metadata|not found|does not exist))! *$\n?"
+)
 _PREVIEW = re.compile(r"(?m)\A(https?://\S+)\n(?!https?://)|^(https://(?:music|apps|maps)\.apple\.com/\S+)$")
 _TRANSLATED = "\nTranslated from:\n"
 
@@ -85,17 +98,17 @@ def recognises(file: TextFile) -> bool:
 
 
 def chats(files: list[TextFile]) -> list[Offer]:
-    return [file.offer(_read) for file in files]
+    return [file.offer(partial(_read, reading=file.reading)) for file in files]
 
 
-def _read(data: bytes, order: str | None) -> Chat:
+def _read(data: bytes, order: str | None, reading: int) -> Chat:
     """Its dates name their month, so `order` has nothing to decide."""
     draft, previews = Draft("iMessage"), 0
     for entry in _without_repeats(list(_entries(data, draft))):
         body, announcements = _ANNOUNCEMENT.subn("", f"\n{entry.body}\n")
         if announcements:
             draft.left_out[NOTICES] += announcements
-        text, reason = _sift(body)
+        text, reason = _sift(body, reading)
         if reason:
             draft.left_out[reason] += 1
             continue
@@ -169,13 +182,14 @@ def _without_repeats(entries: list[_Entry]) -> list[_Entry]:
     return kept
 
 
-def _sift(body: str) -> tuple[str, str | None]:
+def _sift(body: str, reading: int) -> tuple[str, str | None]:
     """The person's words; or, if there are none, why. Of an edited Message, the last version counts."""
     if "M " in body and (first := _FIRST_VERSION.search(body)):
         *_, last = first, *_NEXT_VERSION.finditer(body, first.end())
         if last is not first or not body[: first.start()].strip():
             body = body[: first.start()] + body[last.end() :]
-    text = _REMARKS.sub("", body)
+    text, faults = _FAULT.subn("", body) if reading >= 3 else (body, 0)
+    text = _REMARKS.sub("", text)
     if _TRANSLATED in text:
         text = text.partition(_TRANSLATED)[2]
     if whole := _WHOLE.fullmatch(text.strip()):
@@ -183,5 +197,7 @@ def _sift(body: str) -> tuple[str, str | None]:
     text, attachments = _ATTACHMENT.subn("", text)
     text, unsent = _UNSENT.subn("", text) if " unsent " in text or " deleted " in text else (text, 0)
     if not (text := text.strip()):
-        return "", MEDIA if attachments else DELETED if unsent else None
-    return text, LIKES if is_tapback(text) else None
+        return "", MEDIA if attachments else DELETED if unsent else NOTICES if faults else None
+    if reading >= 3 and _CARD.fullmatch(text):
+        return "", MEDIA
+    return text, LIKES if is_tapback(text, reading) else None

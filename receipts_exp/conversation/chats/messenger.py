@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, partial
-from itertools import islice
+from itertools import islice, takewhile
 from operator import itemgetter
 from pathlib import PurePosixPath
 from typing import Any
@@ -15,6 +15,7 @@ from receipts_exp.conversation.chats.chat import (
     LIKES,
     MEDIA,
     NOTICES,
+    READING,
     REPEATS,
     Chat,
     Draft,
@@ -52,7 +53,7 @@ def recognises(file: TextFile) -> bool:
 
 
 def chats(files: list[TextFile]) -> list[Offer]:
-    return offers({file.name: file.document() for file in files})
+    return offers({file.name: file.document() for file in files}, files[0].reading) if files else []
 
 
 def is_part(document: Any) -> bool:
@@ -69,24 +70,30 @@ def is_part(document: Any) -> bool:
     )
 
 
-def offers(parts: Mapping[PurePosixPath, dict[str, Any]]) -> list[Offer]:
+def offers(parts: Mapping[PurePosixPath, dict[str, Any]], reading: int = READING) -> list[Offer]:
     """One offer for each chat that these parts, given by file name, make up."""
     chats: dict[tuple[str, str], list[dict[str, Any]]] = {}
     for name, part in parts.items():
-        title = _mend(str(part.get("title") or "")) or str(part.get("threadName") or name.parent.name)
+        thread = str(part.get("threadName") or name.parent.name)
+        title = _mend(str(part.get("title") or "")) or (_mend(thread) if reading >= 3 else thread)
         place = part.get("thread_path") or name.parent
         chats.setdefault((str(place), title), []).append(part)
-    return [Offer(_without_serial(title, each), partial(_read, each)) for (_, title), each in chats.items()]
+    return [
+        Offer(_without_serial(title, each), partial(_read, each, reading))
+        for (_, title), each in chats.items()
+    ]
 
 
 def _without_serial(title: str, parts: list[dict[str, Any]]) -> str:
     return (re.sub(r"_\d+$", "", title) if "threadName" in parts[0] else title) or "Untitled"
 
 
-def _read(parts: list[dict[str, Any]], order: str | None) -> Chat:
+def _read(parts: list[dict[str, Any]], reading: int, order: str | None) -> Chat:
     """Timestamps are numbers here, so `order` has nothing to decide."""
     draft = Draft("Messenger or Instagram")
-    by_part = sorted(filter(None, (_said(part, draft) for part in parts)), key=lambda rows: rows[0][0])
+    by_part = sorted(
+        filter(None, (_said(part, draft, reading) for part in parts)), key=lambda rows: rows[0][0]
+    )
     for seconds, sender, text in sorted(_without_overlap(by_part, draft), key=itemgetter(0)):
         draft.add(sender, utc_date(int(seconds // 86_400)), text)
     draft.notes.append("Its timestamps name no time zone, so dates are those in UTC.")
@@ -95,9 +102,10 @@ def _read(parts: list[dict[str, Any]], order: str | None) -> Chat:
     return draft.finish()
 
 
-def _said(part: dict[str, Any], draft: Draft) -> list[tuple[float, str, str]]:
+def _said(part: dict[str, Any], draft: Draft, reading: int) -> list[tuple[float, str, str]]:
     """The time, Sender and text of what people wrote, oldest first."""
     rows, newest_first = [], False
+    garbled = reading >= 3 and _is_garbled(part)
     for number, record in enumerate(records(part["messages"]), 1):
         if not isinstance(record, dict):
             raise InputError(f"Record {number} is not a message. Download the chat again.")
@@ -108,6 +116,8 @@ def _said(part: dict[str, Any], draft: Draft) -> list[tuple[float, str, str]]:
             )
         else:
             sender, text = _string(record["senderName"]), _string(record.get("text"))
+            if garbled:
+                sender, text = _mend_name(sender), _mend(text)
         if reason := _reason_to_leave_out(record, sender, text.strip()):
             draft.left_out[reason] += 1
         else:
@@ -115,6 +125,15 @@ def _said(part: dict[str, Any], draft: Draft) -> list[tuple[float, str, str]]:
     if rows and rows[0][0] != rows[-1][0]:
         newest_first = rows[0][0] > rows[-1][0]
     return rows[::-1] if newest_first else rows
+
+
+def _is_garbled(part: dict[str, Any]) -> bool:
+    """Only some downloads of encrypted chats are. Most of their accents must say so: a few can by chance."""
+    said = takewhile(
+        lambda record: isinstance(record, dict) and "senderName" in record, records(part["messages"])
+    )
+    texts = {_string(record.get(key)) for record in said for key in ("senderName", "text")}
+    return sum(1 if _mend(text) != text else -1 for text in texts if not text.isascii()) >= 0
 
 
 def _without_overlap(

@@ -19,7 +19,7 @@ from receipts_exp.conversation.chats import (
     whatsapp,
 )
 from receipts_exp.conversation.chats.advice import READABLE, KnownFormat, known_format, refusal
-from receipts_exp.conversation.chats.chat import Chat, NotAChat, Offer
+from receipts_exp.conversation.chats.chat import READING, Chat, NotAChat, Offer
 from receipts_exp.conversation.chats.containers import Contents, open_export
 from receipts_exp.conversation.chats.dates import check_order
 from receipts_exp.conversation.chats.decoding import check_encoding
@@ -46,7 +46,9 @@ _APPS: tuple[Reader, ...] = (sms, telegram, messenger, discord, signal, imessage
 _TABLES: tuple[Reader, ...] = (json_records, delimited)
 
 
-def find_chats(contents: Contents, encoding: str | None = None) -> tuple[list[Offer], list[str]]:
+def find_chats(
+    contents: Contents, encoding: str | None = None, reading: int = READING
+) -> tuple[list[Offer], list[str]]:
     """At least one chat, and notes on the files. Beside an app's export, a table is an attachment."""
     recognised: dict[Reader, list[TextFile]] = {reader: [] for reader in (*_APPS, *_TABLES)}
     refusals: list[NotAChat] = []
@@ -59,7 +61,7 @@ def find_chats(contents: Contents, encoding: str | None = None) -> tuple[list[Of
             raise InputError(f"{file.name}: {error}") from error
         refusals.append(error)
 
-    for file in (TextFile(each, encoding) for each in contents.files):
+    for file in (TextFile(each, encoding, reading) for each in contents.files):
         try:
             recognised[_reader_of(file)].append(file)
         except InputError as error:
@@ -102,19 +104,23 @@ def _likeliest(refusals: list[NotAChat]) -> InputError:
 
 
 def read_chat(
-    path: Path, date_order: str | None = None, chat: str | None = None, encoding: str | None = None
+    path: Path,
+    date_order: str | None = None,
+    chat: str | None = None,
+    encoding: str | None = None,
+    reading: int = READING,
 ) -> Chat:
     """The chat in a file, a folder or a zip, with at least one Message.
 
     `date_order` (`dmy`, `mdy` or `ymd`) is needed only where the dates leave it open, and `chat`, a
     name, only where several chats have Messages. `encoding` overrules the one found from the file.
-    Whatever cannot be read raises `InputError`.
+    `reading` is the version of the rules. Whatever cannot be read raises `InputError`.
     """
     order, encoding = check_order(date_order), check_encoding(encoding)
     try:
         path = _expanded(path)
         with open_export(path) as contents:
-            offers, notes = find_chats(contents, encoding)
+            offers, notes = find_chats(contents, encoding, reading)
             titles = distinct(clean_name(offer.title) or "Untitled" for offer in offers)
             named = dict(zip(titles, offers, strict=True))
             found = _only(named, order) if chat is None else _chosen(named, chat).read(order)

@@ -23,7 +23,8 @@ from receipts_exp.conversation.chats.text_file import TextFile
 from receipts_exp.errors import InputError
 
 _HEAD = re.compile(r"\[(\d{4}-\d\d-\d\d),?\s\d\d:\d\d(?::\d\d)?\]\s([^\n]{1,120}?):(?:[ \xa0]|$)")
-_RECORD = re.compile(r'\s*\{"date": ?"[^"]*", ?"sender": ?.*?"body": ?(?=.*"quote":)')
+_RECORD = re.compile(r'\s*\{"date": ?"[^"]*", ?"sender":(?>.*?"body":).*"quote":')
+_LONGEST_RECORD = 2**20
 _NOBODY = "No-Sender"
 _QUOTE = re.compile(r"\A *\n+(?:>.*\n)+")
 _ATTACHMENT = re.compile(
@@ -36,8 +37,13 @@ _CALL = re.compile(r"(?:Incoming|Outgoing|Missed)(?: voice| video| group)? call(
 
 def recognises(file: TextFile) -> bool:
     """WhatsApp for iOS has the same stamps in some countries, but no `Me` and no Markdown line ends."""
+    if file.is_json:
+        first = (
+            file.data[:_LONGEST_RECORD].decode(errors="replace") if file.reading >= 3 else file.start[:4096]
+        )
+        return bool(_RECORD.match(first))
     if not file.is_plain:
-        return bool(_RECORD.match(file.start[:4096]))
+        return False
     start = file.start.split("\n")
     heads = [head for line in start if (head := _HEAD.match(line))]
     if not any(map(_HEAD.match, start[:10])) or "\n\u200e[" in file.start or ": \u200e" in file.start:

@@ -141,7 +141,7 @@ def chats(files: list[TextFile]) -> list[Offer]:
     for index, file in enumerate(files):
         try:
             for element in elements(file.stream()):
-                backup.add(element, index)
+                backup.add(element, index, file.reading)
         except InputError as error:
             raise InputError(f"{file.name}: {error}" if len(files) > 1 else str(error)) from error
     if files and not backup.records:
@@ -156,7 +156,7 @@ class _Backup:
         self._contacts: dict[str, str] = {}
         self._own: set[str] = set()
 
-    def add(self, element: Element, file: int) -> None:
+    def add(self, element: Element, file: int, reading: int) -> None:
         fields = element.attributes
         address, box = fields.get("address", ""), fields.get("msg_box") or fields.get("type")
         origin = next(
@@ -167,7 +167,7 @@ class _Backup:
         sender = origin if "~" in address or not address else address
         if "~" not in address and fields.get("contact_name", "") not in _NO_NAME:
             self._contacts[address or sender] = fields["contact_name"]
-        text, reason = _text(element, box)
+        text, reason = _text(element, box, reading)
         seconds = _seconds(fields.get("date", ""))
         local_date = _local_date(int(seconds // 86_400), _CLOCK.sub("", fields.get("readable_date", "")[:80]))
         who = None if box == _SENT else sys.intern(sender)
@@ -210,7 +210,7 @@ def _people(addresses: Iterable[str]) -> dict[str, str]:
     return fullest
 
 
-def _text(element: Element, box: str | None) -> tuple[str, str | None]:
+def _text(element: Element, box: str | None, reading: int) -> tuple[str, str | None]:
     """The person's words; or, if there are none, why."""
     if box not in (_RECEIVED, _SENT):
         return "", DRAFTS
@@ -222,7 +222,7 @@ def _text(element: Element, box: str | None) -> tuple[str, str | None]:
         text = "\n".join(each for each in texts if each != "null")
         if not text.strip():
             return "", MEDIA
-    return ("", LIKES) if is_tapback(text) else (text, None)
+    return ("", LIKES) if is_tapback(text, reading) else (text, None)
 
 
 def _seconds(date: str) -> float:

@@ -87,6 +87,7 @@ class Table:
         self.format = format
         self.unit = unit
         self.left_out: Counter[str] = Counter()
+        self.notes: list[str] = []
         self._left_out_by_chat: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._rows: list[_Row] = []
         self._names: dict[str, str] = {}
@@ -109,6 +110,13 @@ class Table:
         chat = self._name(None if columns.chat is None else cells[columns.chat])
         self._left_out_by_chat[chat][reason] += 1
 
+    def extend(self, other: "Table") -> None:
+        """Take the rows of the next part of the same export."""
+        self._rows += other._rows
+        self.left_out += other.left_out
+        for chat, counts in other._left_out_by_chat.items():
+            self._left_out_by_chat[chat] += counts
+
     def offers(self, title: str, always_by_chat: bool = False) -> list[Offer]:
         """One chat; or several, if a column names chats and more than two people write."""
         chats: dict[str, list[_Row]] = {}
@@ -130,6 +138,7 @@ class Table:
         for row in rows:
             timeline.add(row.date, f"{self.unit} {row.number}", row.clock)
         indexes, dates, draft.notes = timeline.oldest_first(order)
+        draft.notes += self.notes
         for index in indexes:
             draft.add(rows[index].sender, dates[index], rows[index].text)
         chats = self._left_out_by_chat if rows is self._rows else [rows[0].chat]

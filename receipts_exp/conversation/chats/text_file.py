@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from receipts_exp.conversation.chats import decoding
-from receipts_exp.conversation.chats.chat import Chat, Offer
+from receipts_exp.conversation.chats.chat import READING, Chat, Offer
 from receipts_exp.conversation.chats.containers import File
 from receipts_exp.conversation.chats.decoding import lines
 from receipts_exp.errors import InputError
@@ -80,11 +80,13 @@ def _outline(data: bytes | msgspec.Raw, key: str, depth: int) -> Any:
 class TextFile:
     """`encoding` is the user's choice, if any. `notes` gains what decoding has to tell.
 
+    `reading` is the version of the rules to follow.
     A reader sets `passed_over` on a file that it recognised, but that is only an attachment or a copy.
     """
 
-    def __init__(self, file: File, encoding: str | None) -> None:
+    def __init__(self, file: File, encoding: str | None, reading: int = READING) -> None:
         self.raw = file
+        self.reading = reading
         self.name = file.name
         self.notes: list[str] = []
         self.passed_over = False

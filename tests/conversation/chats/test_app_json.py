@@ -157,6 +157,20 @@ def test_discord_keeps_only_what_people_wrote(read):
     assert chat.left_out == {"notices": 3, "calls": 1, "media without a caption": 1}
 
 
+def test_discords_forwards_are_read_and_counted(read):
+    empty = {"content": "", "attachments": []}
+    forwards = [empty | {"content": "hi"}, empty | {"attachments": [1]}]
+    chat = read(discord(*(empty | {"forwardedMessage": each} for each in forwards)))
+    assert (texts(chat), chat.left_out) == (["hi"], {"media without a caption": 1})
+    assert "forwarded them: 1." in chat.notes[-1]
+
+
+def test_an_encrypted_download_is_not_mended_where_one_text_only_looks_garbled(read):
+    said = ["ARRIVÉ\xa0!", "déjà", "à table"]
+    records = [{"senderName": "Jo", "text": text, "timestamp": 1739617800000} for text in said]
+    assert texts(read({"participants": ["Jo"], "messages": records})) == said
+
+
 def test_discords_parts_are_joined_in_order(tmp_path):
     for number in (1, 2, 10):
         name = "Ada [7]" + f" [part {number}]" * (number > 1)

@@ -25,6 +25,7 @@ def texts(chat):
         ("2024/03/14（週四）", "2024/03/16（週六）", "下午08:15"),
         ("2024. 3. 14. 목요일", "2024. 3. 16. 토요일", "오후 8:15"),
         ("พฤ. 14/03/2567 BE", "ส. 16/03/2567 BE", "20:15"),
+        ("พฤ. 14/3/2567", "ส. 16/3/2567", "ก่อนเที่ยง 8:15"),
     ],
 )
 def test_lines_days_and_times_are_known_by_their_shape(read, first, second, time):
@@ -48,6 +49,17 @@ def test_lines_days_and_times_are_known_by_their_shape(read, first, second, time
         ("☎️ me later", None),
         ("Mum unsent a message", None),
         ("a\tb", None),
+        ("No answer", None),
+        ("Missed call from Mum, brb", None),
+        ("Call time 7:30 ok?", None),
+        ("see you 7:30", None),
+        ("不在着信あったよ", None),
+        ("[sigh]", None),
+        ("[OK]", None),
+        ("[笑]", None),
+        ("[重要] 明日は休み", None),
+        ("(sorry)", None),
+        ("(emoji) thanks", None),
     ],
 )
 def test_line_keeps_a_persons_words(read, written, words):
@@ -62,6 +74,15 @@ def test_line_keeps_a_persons_words(read, written, words):
         ("Bo\t[スタンプ]", "media without a caption"),
         ("Bo\t[Location] 1 High Street", "media without a caption"),
         ("Bo\t☎ Call time 1:23", "calls"),
+        ("Bo\tCall time 1:02:03", "calls"),
+        ("Bo\tMissed call", "calls"),
+        ("Bo\t☎通話時間7:54", "calls"),
+        ("Bo\t您已取消通話", "calls"),
+        ("Bo\t[Poll] Sea or hills", "polls"),
+        ("Bo\t[Mensaje de voz]", "media without a caption"),
+        ("Bo\t[ที่อยู่ติดต่อ]", "media without a caption"),
+        ("Bo\t[LINEギフト]", "media without a caption"),
+        ("Bo\t(moon wink)(heart)", "media without a caption"),
         ("Bo\tMessage unsent.", "deleted Messages"),
         ("Bo unsent a message.", "deleted Messages"),
         ("\tCy joined the group.", "notices"),
@@ -70,6 +91,18 @@ def test_line_keeps_a_persons_words(read, written, words):
 def test_lines_own_words_are_left_out_and_counted(read, entry, reason):
     chat = read(f"{LINE}8:16 AM\t{entry}\n")
     assert (texts(chat), chat.left_out) == (["hello"], {reason: 1})
+
+
+def test_no_answer_is_a_call_only_among_unmarked_calls(read):
+    export = LINE + "8:16 AM\tBo\tNo answer\n8:17 AM\tBo\t{}Call time 0:12\n"
+    assert texts(read(export.format(""))) == ["hello"]
+    assert texts(read(export.format("☎ "))) == ["hello", "No answer"]
+
+
+def test_signal_is_known_after_a_very_long_first_message(read):
+    record = {"date": "2024-03-14T11:00:00", "sender": "Yev", "body": "é" * 60_000, "quote": ""}
+    chat = read("\n".join(map(json.dumps, [record, record | {"body": "Outgoing call"}])))
+    assert (chat.format, chat.left_out) == ("Signal", {"calls": 1})
 
 
 def test_line_asks_for_an_order_that_its_days_leave_open(read):

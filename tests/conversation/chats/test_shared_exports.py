@@ -17,7 +17,7 @@ def cases(path):
     return json.loads(path.read_text(encoding="utf-8")).items()
 
 
-@pytest.mark.parametrize("folder", ["chats", "chats/more"])
+@pytest.mark.parametrize("folder", ["chats", "chats/more", "chats/labels"])
 def test_each_export_gives_its_expected_messages(shared_data, subtests, folder):
     for name, expected in cases(shared_data / folder / "expected.json"):
         with subtests.test(name):
@@ -31,9 +31,9 @@ def test_each_text_is_redacted_as_expected(shared_data):
     assert {text: redact(text) for text in expected} == expected
 
 
-def digest(folder, name):
+def digest(folder, name, **options):
     """Of the redacted Messages, from which a fingerprint takes all that it has of a chat."""
-    messages = redacted_messages(read_chat(folder / name))
+    messages = redacted_messages(read_chat(folder / name, **options))
     return hashlib.sha256(repr([astuple(message) for message in messages]).encode()).hexdigest()[:16]
 
 
@@ -42,6 +42,12 @@ def test_what_release_1_0_read_rightly_has_the_same_redacted_messages(shared_dat
     released = dict(cases(Path(__file__).with_name("read_by_1.0.json")))
     assert released.keys() == dict(cases(shared_data / "chats/expected.json")).keys()
     assert {name: digest(shared_data / "chats", name) for name in released} == released
+
+
+def test_the_earlier_reading_gives_what_it_gave(shared_data):
+    """The digests were made by the code whose `READING` was 2."""
+    earlier = dict(cases(Path(__file__).with_name("reading_2.json")))
+    assert {name: digest(shared_data / "chats", name, reading=2) for name in earlier} == earlier
 
 
 def test_each_refusal_names_its_cause(shared_data, subtests):

@@ -64,6 +64,16 @@ def test_a_contact_called_me_is_not_the_owner(read):
     assert read(backup(sms("a", name="Me"), sms("b", 2, name="Me"))).senders == {"Me (2)": 1, "Me": 1}
 
 
+def test_googles_reactions_are_known_by_their_marks_in_any_language(read):
+    reactions = [
+        "\u200a\u200b👍\u200b zu „\u200aa\u200a“\u200a",
+        "\u200a「\u200aa\u200a」の\u200c👍\u200cを削除\u200a",
+    ]
+    typed = ["👍 zu „a“", "so\u200a—\u200ait goes"]
+    chat = read(backup(*map(sms, reactions + typed)))
+    assert ([text for _, text in said(chat)], chat.left_out) == (typed, {"likes and reactions": 2})
+
+
 def test_what_is_no_message_is_counted(read):
     tapbacks = ["Loved “a”", "Reacted 😂 to “a”", "\u200a👍\u200b to “\u200aa\u200a”\u200a"]
     elements = [sms("Loved it"), sms("x", 3), sms("x", 5), mms("null", ADA, ADA), *map(sms, tapbacks)]
