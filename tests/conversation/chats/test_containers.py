@@ -41,7 +41,7 @@ def test_encodings_and_line_ends(read, encoding, end):
 @pytest.mark.parametrize(("text", "encoding"), [("Привет", "cp1251"), ("こんにちは", "shift_jis")])
 def test_other_scripts_need_their_encoding_named(read, text, encoding):
     data = f"date,from,text\n2023-03-14,Ada,{text}\n".encode(encoding)
-    with pytest.raises(InputError, match=r"Save it as UTF-8, or set conversation\.encoding"):
+    with pytest.raises(InputError, match=r"save it as UTF-8, or set conversation\.encoding"):
         read(data)
     chat = read(data, encoding=encoding)
     assert texts(chat) == [text]
