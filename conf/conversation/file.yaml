@@ -21,5 +21,8 @@ encoding: null
 # What Poems call the Senders, as "Me=Ada; +12025550147=Ben". Senders who get one name become one.
 names: null
 
-# The version of the rules for reading. A run that began with an earlier one keeps it by itself.
-reading: 3
+# Messages to leave out: a pattern for the whole text, or a list, as ["Call time *", "[Poll] *"].
+skip: null
+
+# The version of the rules for reading; null is the newest. A run keeps the one that it began with.
+reading: null

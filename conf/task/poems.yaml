@@ -11,7 +11,7 @@ task:
   head: condition # the config group that heads a label
   roles: [model] # the keys that hold a model
   # These are taken as typed, and stored redacted.
-  personal: [conversation.giver, conversation.recipient, conversation.chat, conversation.names]
+  personal: [conversation.giver, conversation.recipient, conversation.chat, conversation.names, conversation.skip]
   implies: {conversation.path: conversation=file}
   earlier_defaults: [[++conversation.reading=2]]
 

@@ -156,6 +156,13 @@ def _parsers() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentPars
     read.add_argument("--date-order", metavar="ORDER", help="dmy, mdy or ymd, where the file cannot tell")
     read.add_argument("--encoding", metavar="NAME", help="such as cp1250 (default: found from the file)")
     read.add_argument("--chat", metavar="NAME", help="which chat of a whole account's export")
+    read.add_argument(
+        "--skip",
+        metavar="PATTERN",
+        action="append",
+        default=[],
+        help="leave out Messages whose whole text matches; * is any text (repeatable)",
+    )
 
     ls = on_runs("ls", "folders:ls", "every run, its state and its cost")
     ls.add_argument("--format", choices=("text", "json"), default="text")

@@ -6,7 +6,7 @@ import sys
 
 from receipts_exp.cli.terminal import print_page
 from receipts_exp.console import say, warn
-from receipts_exp.conversation import guard
+from receipts_exp.conversation import guard, skipping
 from receipts_exp.conversation.chat_file import redacted_messages
 from receipts_exp.conversation.chats import Chat, read_chat
 from receipts_exp.page import Block, Bullets, Heading, Table, Text
@@ -15,7 +15,8 @@ from receipts_exp.tasks.poems.snippets import FEWEST_WORDS, MOST_WORDS, cut_snip
 
 
 def read(args: argparse.Namespace) -> None:
-    chat = read_chat(args.file, args.date_order, args.chat, args.encoding)
+    chat = skipping.without(read_chat(args.file, args.date_order, args.chat, args.encoding), args.skip)
+    warnings = guard.warnings(chat, args.skip)
     if args.format == "json":
         rows = (
             json.dumps({"sender": m.sender, "date": m.date.isoformat(), "text": m.text})
@@ -25,13 +26,13 @@ def read(args: argparse.Namespace) -> None:
         print("\n]")
         for note in chat.notes:
             say(f"Note: {note}")
-        for warning in guard.warnings(chat):
+        for warning in warnings:
             warn(warning)
     else:
-        print_page([Heading(args.file.name or str(args.file), 1), *_summary(chat)])
+        print_page([Heading(args.file.name or str(args.file), 1), *_summary(chat, warnings)])
 
 
-def _summary(chat: Chat) -> list[Block]:
+def _summary(chat: Chat, warnings: list[str]) -> list[Block]:
     snippets = cut_snippets(redacted_messages(chat), letters=False)
     first, last = chat.messages[0].date, chat.messages[-1].date
     facts = [
@@ -53,7 +54,7 @@ def _summary(chat: Chat) -> list[Block]:
         Table(("Sender", "Messages"), [(name, f"{count:,}") for name, count in chat.senders.items()]),
         Heading("Left out"),
         Table(("what", "count"), reasons) if reasons else Text("Nothing."),
-        *(Text(warning, "warning") for warning in guard.warnings(chat)),
+        *(Text(warning, "warning") for warning in warnings),
     ]
     if len(chat.senders) > 2:
         page.append(

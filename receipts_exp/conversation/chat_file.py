@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from receipts_exp.conversation import guard
+from receipts_exp.conversation import guard, skipping
 from receipts_exp.conversation.chats import Chat, read_chat
 from receipts_exp.conversation.chats.chat import OLDEST_READING, OWNER, READING
 from receipts_exp.conversation.chats.dates import check_order
@@ -18,6 +18,7 @@ from receipts_exp.conversation.messages import Conversation, Message, Source, fi
 from receipts_exp.conversation.redaction import EMAIL, PHONE, count_redactions, redact, redact_names
 from receipts_exp.errors import InputError
 from receipts_exp.events import warn
+from receipts_exp.fingerprint import digest
 
 _USUAL_FILE_NAMES = ("_chat.txt", "result.json", "message_1.json", "chat.md")
 _NAMES_FORM = "must be like 'Me=Ada; +12025550147=Ben', with a semicolon between Senders"
@@ -33,6 +34,8 @@ class ChatFile(Source):
     encoding: str | None = None
     names: str | None = None
     """What Poems call the Senders, as `Me=Ada; +12025550147=Ben`."""
+    skip: tuple[str, ...] = ()
+    """Patterns of Messages to leave out."""
     reading: int = Field(OLDEST_READING, ge=OLDEST_READING, le=READING)
     """The version of the rules. A config without this key was written for the oldest."""
 
@@ -64,6 +67,20 @@ class ChatFile(Source):
             _pairs(names)
         return names
 
+    @field_validator("reading", mode="before")
+    @classmethod
+    def _newest_if_null(cls, reading: object) -> object:
+        return READING if reading is None else reading
+
+    @field_validator("skip", mode="before")
+    @classmethod
+    def _skip_as_a_list(cls, skip: object) -> object:
+        return skipping.patterns_in(skip)
+
+    def traits(self) -> dict[str, object]:
+        """A hash, since labels are exported even where no text is."""
+        return {"skip": digest(repr(sorted(set(map(redact, self.skip)))))[:6]} if self.skip else {}
+
     @property
     def title(self) -> str:
         path = Path(self.path or "")
@@ -75,6 +92,7 @@ class ChatFile(Source):
         if not self.path:
             raise InputError("conversation.path is not set. Add conversation.path=FILE, your chat's export.")
         chat = read_chat(Path(self.path), self.date_order, self.chat, self.encoding, self.reading)
+        chat = skipping.without(chat, self.skip)
         hidden = redact_names(chat.senders)
         given = {_sender("names", typed, hidden): name for typed, name in _pairs(self.names or "")}
         names = hidden | given
@@ -87,9 +105,11 @@ class ChatFile(Source):
             "phone numbers": redactions[PHONE],
             "Sender names": sum(name != sender for sender, name in kept.items() if sender not in given),
         }
-        signs = guard.signs(chat)
-        if quoted := [f"“{sign.quoted}”" for sign in signs if sign.quoted]:
-            warn(f"Unusually many Messages have {', '.join(quoted)}.")  # not a note, since notes are stored
+        signs = guard.signs(chat, self.skip)
+        # These are no notes, since notes are stored. An earlier reading is also tried just to find its runs.
+        for sign in signs:
+            if sign.quoted and self.reading == READING:
+                warn(f"Unusually many Messages have “{sign.quoted}”. {sign.cure}".strip())
         notes = (
             *map(redact, chat.notes),
             *(sign.note for sign in signs),

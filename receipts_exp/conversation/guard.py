@@ -1,22 +1,24 @@
 """Signs that an export has a form that its reader does not know.
 
-Apps change their exports without notice. A new placeholder then shows as one label or one text many
-times over, and a new kind of row as many rows left out.
+Apps change their exports without notice. A new placeholder then shows as one label, one text or one
+template many times over, and a new kind of row as many rows left out.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from receipts_exp.conversation.chats import Chat
 from receipts_exp.conversation.chats import chat as reasons
 from receipts_exp.conversation.chats.names import visible
 from receipts_exp.conversation.redaction import EMAIL, PHONE, redact
+from receipts_exp.conversation.skipping import SKIPPED, matcher, to_type
 
 # Each sign needs both a count and a share, so that a short chat does not raise it by chance.
 _LABELS = 3, 0.01
 _SAME_TEXTS = 5, 0.05
+_TEMPLATES = 5, 0.005
 _LEFT_OUT = 5, 1 / 3
 _LEFT_OUT_UNEXPLAINED = 5, 0.1
 
@@ -31,6 +33,9 @@ _EXPLAINED = {
 }
 _LABEL = r"<[^<>\n]{2,60}>|\[[^\[\]\n]{2,60}\]|\([^()\n]{2,60}\)|\{[^{}\n]{2,60}\}|【[^【】\n]{1,60}】"
 _FIRST_LABEL, _LAST_LABEL = re.compile(rf"[\u200e\u200f]?({_LABEL})"), re.compile(rf"({_LABEL})\Z")
+_DURATION, _NUMBER = re.compile(r"\d+(?::\d+)+"), re.compile(r"\d+(?:[.,]\d+)*")
+# What is private, what a terminal does not show as it is, and what Hydra takes for a sweep or a variable.
+_UNTYPABLE = re.compile(rf"{re.escape(EMAIL)}|{re.escape(PHONE)}| {{2,}}|,(?! \S)|\$(?={{)")
 _MOST_NAMED = 3
 _LONGEST_SHOWN = 60
 _CHECK = "`receipts read FILE --format json` shows what was read."
@@ -42,10 +47,12 @@ class Sign(NamedTuple):
     """Safe to store and to export: it quotes no Message."""
     quoted: str = ""
     """The words meant, redacted. They may be a person's own, so they are only for the terminal."""
+    cure: str = ""
+    """What to type to leave these Messages out. It too is only for the terminal."""
 
 
-def signs(chat: Chat) -> list[Sign]:
-    """What the user should check before paying for a run on this chat."""
+def signs(chat: Chat, skip: Sequence[str] = ()) -> list[Sign]:
+    """What the user should check before paying for a run on this chat, which was read with `skip`."""
     total = len(chat.messages)
     texts = Counter(message.text for message in chat.messages)
     labels: Counter[str] = Counter()
@@ -53,21 +60,65 @@ def signs(chat: Chat) -> list[Sign]:
         for label in set(_labels(text)):
             labels[label] += count
     found = [
-        Sign(f"{_share(count, total)} Messages have one bracketed label. {_IN_A_POEM}", _shown(label))
+        ("have one bracketed label", count, _shown(label), _template(label.replace("#", "0")))
         for label, count in labels.most_common(_MOST_NAMED)
         if _unusual(count, total, _LABELS)
     ]
     found += [
-        Sign(f"{_share(count, total)} Messages have the same text. {_IN_A_POEM}", _shown(text))
+        ("differ only in their numbers", count, _pattern(template), template)
+        for template, count in _templates(texts).most_common(_MOST_NAMED)
+        if _unusual(count, total, _TEMPLATES)
+    ]
+    found += [
+        ("have the same text", count, _shown(text), text)
         for text, count in texts.most_common(_MOST_NAMED)
         if _unusual(count, total, _SAME_TEXTS) and not any(_labels(text))
     ]
-    return found + [Sign(note) for note in _much_left_out(chat)]
+    return [
+        Sign(f"{_share(count, total)} Messages {what}. {_IN_A_POEM}", quoted, _cure(text, texts, skip))
+        for what, count, quoted, text in found
+    ] + [Sign(note) for note in _much_left_out(chat)]
 
 
-def warnings(chat: Chat) -> list[str]:
+def warnings(chat: Chat, skip: Sequence[str] = ()) -> list[str]:
     """The signs as sentences for the terminal."""
-    return [f"“{quoted}”: {note}" if quoted else note for note, quoted in signs(chat)]
+    return [
+        f"“{quoted}”: {note} {cure}".strip() if quoted else note for note, quoted, cure in signs(chat, skip)
+    ]
+
+
+def _template(text: str) -> str:
+    """`Call 4:07` and `Call 1:02:33` are `Call *:*`, whose colon spares `Call me`."""
+    return _NUMBER.sub("*", _DURATION.sub("*:*", text))
+
+
+def _templates(texts: Counter[str]) -> Counter[str]:
+    """The count of Messages for each template that has words, and stands for more than one text."""
+    counts, forms = Counter[str](), Counter[str]()
+    for text in filter(_NUMBER.search, texts):
+        template = _template(
+            redact(text) if "@" in text else text
+        )  # without its digits, an address is missed
+        counts[template] += texts[text]
+        forms[template] += 1
+    return Counter({each: n for each, n in counts.items() if forms[each] > 1 and any(map(str.isalpha, each))})
+
+
+def _pattern(text: str) -> str:
+    """A pattern that the text matches, and that can be copied from a terminal."""
+    shown = "".join(each if each.isprintable() else "*" for each in _UNTYPABLE.sub("*", redact(text)))
+    return re.sub(
+        r"\*+", "*", shown if len(shown) <= _LONGEST_SHOWN else f"{shown[:_LONGEST_SHOWN].rstrip(', ')}*"
+    )
+
+
+def _cure(text: str, texts: Counter[str], skip: Sequence[str]) -> str:
+    """Its count shows whether the pattern takes more than the sign meant."""
+    pattern = _pattern(text)
+    count = sum(texts[each] for each in filter(matcher(pattern), texts))
+    if not 0 < count < texts.total():
+        return ""
+    return f"To leave out what matches ({count:,}), {to_type(pattern, skip)}"
 
 
 def _labels(text: str) -> Iterator[str]:
@@ -79,7 +130,9 @@ def _labels(text: str) -> Iterator[str]:
 
 
 def _much_left_out(chat: Chat) -> list[str]:
-    counts = Counter({why: count for why, count in chat.left_out.items() if why != reasons.REPEATS})
+    counts = Counter(
+        {why: count for why, count in chat.left_out.items() if why not in (reasons.REPEATS, SKIPPED)}
+    )
     rows = len(chat.messages) + counts.total()
     unexplained = Counter({why: count for why, count in counts.items() if why not in _EXPLAINED})
     for each, limits in ((counts, _LEFT_OUT), (unexplained, _LEFT_OUT_UNEXPLAINED)):

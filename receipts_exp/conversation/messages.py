@@ -52,6 +52,10 @@ class Source(Settings):
     def load(self, data_dir: Path) -> tuple[Conversation, str, str]:
         """The Conversation, and the Giver and the Recipient as its Messages name them."""
 
+    def traits(self) -> dict[str, object]:
+        """Its other settings that tell groups apart, if they are set."""
+        return {}
+
     def roles(self, first: str, second: str) -> tuple[str, str]:
         """The Giver and the Recipient of a Conversation of two; unless set, `first` gives."""
         for key, name in (("giver", self.giver), ("recipient", self.recipient)):

@@ -9,7 +9,7 @@ from receipts_exp.conversation.guard import warnings
 from receipts_exp.conversation.messages import Message
 from receipts_exp.conversation.sample import Sample
 
-USUAL = [f"words of message {n}" for n in range(95)]
+USUAL = [f"words of message {'a' * n}z" for n in range(95)]
 
 
 def chat(texts, left_out=None):
@@ -21,13 +21,16 @@ def chat(texts, left_out=None):
     ("text", "words"),
     [
         ("<hologram withheld>", "“<hologram withheld>”: 5 (5%) of the 100 Messages have one bracketed"),
-        ("[Clip {n}] caption {n}", "“[Clip #]”"),
-        ("words {n} (bearbeitet)", "“(bearbeitet)”"),
+        ("[Clip {n}] caption {word}", "“[Clip #]”"),
+        ("words {word} (bearbeitet)", "“(bearbeitet)”"),
+        ("Anruf {n}:0{n}", "“Anruf *:*”: 5 (5%) of the 100 Messages differ only in their numbers"),
+        ("Paid {n}.50 to a{n}@example.org", "--skip 'Paid * to *' "),
+        ("<hologram withheld>", "--skip '<hologram withheld>' "),
         ("Ring 07700 900412 to hear it", "“Ring [phone] to hear it”"),
     ],
 )
 def test_a_frequent_label_or_text_is_named(text, words):
-    [warning] = warnings(chat(USUAL + [text.format(n=n) for n in range(5)]))
+    [warning] = warnings(chat(USUAL + [text.format(n=n, word="a" * n) for n in range(5)]))
     assert words in warning
 
 
@@ -44,6 +47,15 @@ def test_a_frequent_label_or_text_is_named(text, words):
 def test_many_rows_left_out_are_named(left_out, warned):
     found = warnings(chat(USUAL, left_out))
     assert [next(iter(left_out)) in warning for warning in found] == [True] * warned
+
+
+def test_the_cure_counts_all_that_its_pattern_would_take():
+    [warning] = warnings(chat([*USUAL, "Level best", *(f"Level {n}" for n in range(5))]))
+    assert "what matches (6)" in warning
+
+
+def test_bare_numbers_are_no_template():
+    assert warnings(chat([*USUAL, *(f"{n}:30" for n in range(9))])) == []
 
 
 def test_an_ordinary_chat_raises_none(tmp_path):

@@ -15,8 +15,8 @@ from receipts_exp.errors import InputError
 READING = 3
 """The version of the rules. Raise it when a change to a reader or to redaction changes a chat's Messages.
 
-A run keeps the version that it began with, so a new rule applies only from its own version on. Raise
-`reading` in `conf/conversation/file.yaml` too, and add the last version to `task.earlier_defaults`.
+A run keeps the version that it began with, so a new rule applies only from its own version on. Add the
+version before it to `task.earlier_defaults`.
 """
 OLDEST_READING = 2
 """The oldest version that the readers can still follow."""

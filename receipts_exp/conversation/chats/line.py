@@ -31,8 +31,8 @@ _POLL = re.compile(r"\[(?:Poll|Polls|投票|โหวต|โพล|투표|Pollin
 _EMOJI = re.compile(r"(?:\((?:emoji|絵文字|null)\)\s*)+|(?:\([a-z][a-z ]{2,24}\)){2,}")
 _CALL = re.compile(
     r"(?:☎\ufe0f?\s*)?(?:"
-    r"(?:Call (?:time|duration)|(?:音声|ビデオ)?通話時間|通话时[间长]|통화 ?시간|(?:ระยะ)?เวลา(?:ใน)?(?:การ)?(?:โทร|สนทนา)"
-    r"|(?:Durasi|Waktu) panggilan)[\s:：]*\d+[:.]\d\d(?:[:.]\d\d)?"
+    r"(?:Call (?:time|duration)|(?:音声|ビデオ)?通話時間|通话时[间长]|통화 ?시간"
+    r"|(?:ระยะ)?เวลา(?:ใน)?(?:การ)?(?:โทร|สนทนา)|(?:Durasi|Waktu) panggilan)[\s:：]*\d+[:.]\d\d(?:[:.]\d\d)?"
     r"|(?:Missed|Cancell?ed) (?:voice |video )?call|Call cancell?ed"
     r"|Group (?:voice |video )?call (?:started|ended)"
     r"|不在着信|通話に応答がありませんでした|通話をキャンセルしました"

@@ -111,6 +111,7 @@ class PoemSettings(Settings):
         traits: dict[str, object] = {
             **self.condition.model_dump(mode="json", exclude={"name"}),
             "conversation": source.title,
+            **source.traits(),
             "giver": source.giver,
             "recipient": source.recipient,
             "occasions": list(self.occasions),
