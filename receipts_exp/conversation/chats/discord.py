@@ -6,7 +6,7 @@ from typing import Any
 
 from receipts_exp.conversation.chats import delimited, json_records
 from receipts_exp.conversation.chats.chat import CALLS, MEDIA, NOTICES, Offer, forwarded_note
-from receipts_exp.conversation.chats.table import Table
+from receipts_exp.conversation.chats.table import Table, plain_name
 from receipts_exp.conversation.chats.text_file import TextFile, records
 
 _OWN_KEYS = re.compile(r'"guild"\s*:')
@@ -55,8 +55,10 @@ def _from_json(parts: list[TextFile]) -> Table:
 
     def sift(record: dict[str, Any]) -> str | None:
         nonlocal forwards
-        forward = record.get("forwardedMessage")
-        if parts[0].reading >= 3 and isinstance(forward, dict) and not record.get("content"):
+        if parts[0].reading < 3:
+            return _sift_record(record)
+        record["type"] = plain_name(str(record.get("type", "Default"))).capitalize()
+        if isinstance(forward := record.get("forwardedMessage"), dict) and not record.get("content"):
             record |= {key: forward.get(key) for key in ("content", *_MEDIA_KEYS) if key in record}
             forwards += bool(record.get("content"))
         return _sift_record(record)

@@ -198,6 +198,6 @@ def _sift(body: str, reading: int) -> tuple[str, str | None]:
     text, unsent = _UNSENT.subn("", text) if " unsent " in text or " deleted " in text else (text, 0)
     if not (text := text.strip()):
         return "", MEDIA if attachments else DELETED if unsent else NOTICES if faults else None
-    if reading >= 3 and _CARD.fullmatch(text):
+    if reading >= 3 and _CARD.fullmatch("\n".join(map(str.rstrip, text.split("\n")))):
         return "", MEDIA
     return text, LIKES if is_tapback(text, reading) else None

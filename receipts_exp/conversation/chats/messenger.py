@@ -29,6 +29,8 @@ PART_NAME = re.compile(r"message_\d+\.json", re.IGNORECASE)
 """A long chat is cut into files with such names."""
 
 _OWN_KEYS = re.compile(r'"(?:participants|sender_name)"\s*:')
+_GARBLED = re.compile("[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\xf0-\xf4][\x80-\xbf]{3}")
+_SOUND = re.compile(r"[^\s\0-\x7f]")
 _EDITED = " (edited)"
 _MEDIA_KEYS = ("photos", "videos", "audio_files", "files", "gifs", "sticker", "share", "media")
 _LIKE = re.compile(
@@ -117,7 +119,7 @@ def _said(part: dict[str, Any], draft: Draft, reading: int) -> list[tuple[float,
         else:
             sender, text = _string(record["senderName"]), _string(record.get("text"))
             if garbled:
-                sender, text = _mend_name(sender), _mend(text)
+                sender, text = _mend_name(sender), _mend_in_pieces(text)
         if reason := _reason_to_leave_out(record, sender, text.strip()):
             draft.left_out[reason] += 1
         else:
@@ -133,7 +135,8 @@ def _is_garbled(part: dict[str, Any]) -> bool:
         lambda record: isinstance(record, dict) and "senderName" in record, records(part["messages"])
     )
     texts = {_string(record.get(key)) for record in said for key in ("senderName", "text")}
-    return sum(1 if _mend(text) != text else -1 for text in texts if not text.isascii()) >= 0
+    rest, garbled = _GARBLED.subn("", unicodedata.normalize("NFC", "\n".join(texts)))
+    return garbled > len(_SOUND.findall(rest))
 
 
 def _without_overlap(
@@ -201,6 +204,12 @@ def _mend(text: str) -> str:
         return unicodedata.normalize("NFC", text).encode("latin-1").decode()
     except UnicodeError:
         return text
+
+
+def _mend_in_pieces(text: str) -> str:
+    """For a text that may have sound characters among the garbled ones."""
+    mended, pieces = _GARBLED.subn(lambda found: _mend(found[0]), unicodedata.normalize("NFC", text))
+    return mended if pieces else text
 
 
 _mend_name = lru_cache(maxsize=1024)(_mend)

@@ -1,6 +1,7 @@
 """Signal, as signal-export writes it: a folder for each chat, with `chat.md` and `data.json`."""
 
 import datetime as dt
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -19,7 +20,7 @@ from receipts_exp.conversation.chats.chat import (
 )
 from receipts_exp.conversation.chats.decoding import lines
 from receipts_exp.conversation.chats.table import Table
-from receipts_exp.conversation.chats.text_file import TextFile
+from receipts_exp.conversation.chats.text_file import TextFile, parse, records
 from receipts_exp.errors import InputError
 
 _HEAD = re.compile(r"\[(\d{4}-\d\d-\d\d),?\s\d\d:\d\d(?::\d\d)?\]\s([^\n]{1,120}?):(?:[ \xa0]|$)")
@@ -38,10 +39,7 @@ _CALL = re.compile(r"(?:Incoming|Outgoing|Missed)(?: voice| video| group)? call(
 def recognises(file: TextFile) -> bool:
     """WhatsApp for iOS has the same stamps in some countries, but no `Me` and no Markdown line ends."""
     if file.is_json:
-        first = (
-            file.data[:_LONGEST_RECORD].decode(errors="replace") if file.reading >= 3 else file.start[:4096]
-        )
-        return bool(_RECORD.match(first))
+        return bool(_RECORD.match(file.start[:4096])) or (file.reading >= 3 and _has_own_keys(file))
     if not file.is_plain:
         return False
     start = file.start.split("\n")
@@ -50,6 +48,16 @@ def recognises(file: TextFile) -> bool:
         return False
     line_ends = sum(line.endswith("  ") for line in start)
     return file.name.suffix == ".md" or any(head[2] == OWNER for head in heads) or line_ends >= len(heads)
+
+
+def _has_own_keys(file: TextFile) -> bool:
+    """Whether the first record has them, however long it is, in any order, and also in a list."""
+    start = file.data[:_LONGEST_RECORD].decode(errors="replace").lstrip("[ \t\r\n")
+    try:
+        first, _ = json.JSONDecoder(strict=False).raw_decode(start)
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(first, dict) and first.keys() >= {"date", "sender", "body", "quote"}
 
 
 def chats(files: list[TextFile]) -> list[Offer]:
@@ -100,8 +108,10 @@ def _entries(data: bytes, draft: Draft) -> Iterator[tuple[dt.date, str, str]]:
 
 
 def _read_json(data: bytes, order: str | None) -> Chat:
-    table = Table("Signal", "line")
-    json_records.fill(table, json_records.numbered_lines(data), _sift_record)
+    is_list = data[:256].lstrip().startswith(b"[")
+    table = Table("Signal", "record" if is_list else "line")
+    numbered = enumerate(records(parse(data)), 1) if is_list else json_records.numbered_lines(data)
+    json_records.fill(table, numbered, _sift_record)
     return table.offers("")[0].read(order)
 
 

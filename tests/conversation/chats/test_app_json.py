@@ -171,6 +171,16 @@ def test_an_encrypted_download_is_not_mended_where_one_text_only_looks_garbled(r
     assert texts(read({"participants": ["Jo"], "messages": records})) == said
 
 
+def test_a_garbled_encrypted_download_is_mended_beside_sound_characters(read):
+    record = {"senderName": "ZoÃ«", "text": "crÃ¨me\xa0☕", "timestamp": 1739617800000}
+    [message] = read({"participants": [], "messages": [record]}).messages
+    assert (message.sender, message.text) == ("Zoë", "crème\xa0☕")
+
+
+def test_discords_types_match_in_any_spelling(read):
+    assert texts(read(discord({"type": " default", "content": "hi"}))) == ["hi"]
+
+
 def test_discords_parts_are_joined_in_order(tmp_path):
     for number in (1, 2, 10):
         name = "Ada [7]" + f" [part {number}]" * (number > 1)

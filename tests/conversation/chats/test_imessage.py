@@ -65,7 +65,7 @@ def test_a_message_keeps_only_the_persons_words(read, body, words):
         ("SharePlay Message\nEnded", "calls"),
         ("Started sharing location!", "notices"),
         ("Freeform message:\nPlan\nhttps://www.icloud.com/freeform/1", "media without a caption"),
-        ("Google Maps message:\nMy location", "media without a caption"),
+        ("Google Maps message: \nMy location", "media without a caption"),
         (f"Check In: Arrived\nChecked in at {STAMP}", "media without a caption"),
         (" * *\n  *\n\n * *", "media without a caption"),
         ("Sticker not found!", "notices"),

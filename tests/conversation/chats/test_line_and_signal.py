@@ -105,6 +105,11 @@ def test_signal_is_known_after_a_very_long_first_message(read):
     assert (chat.format, chat.left_out) == ("Signal", {"calls": 1})
 
 
+def test_signal_is_known_as_a_list_with_its_keys_in_any_order(read):
+    record = {"quote": "", "body": "hi", "sender": "Yev", "date": "2024-03-14T11:00:00"}
+    assert texts(read([record, record | {"body": "Outgoing call"}])) == ["hi"]
+
+
 def test_line_asks_for_an_order_that_its_days_leave_open(read):
     export = LINE.replace("3/14", "3/7")
     with pytest.raises(InputError, match="ambiguous"):
