@@ -12,6 +12,9 @@ ifneq ($(wildcard ../shared/data),)
 export RECEIPTS_DATA ?= $(abspath ../shared/data)
 endif
 
+# Many tests start a process, which would otherwise compile the package anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 quote = '$(subst ','\'',$(1))'
 SETTINGS = experiment=$(CONFIG) $(if $(NAME),$(call quote,name=$(NAME))) \
 	$(if $(OUTPUT_DIR),$(call quote,output_dir=$(OUTPUT_DIR))) $(ARGS)

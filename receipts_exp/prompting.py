@@ -23,7 +23,7 @@ def fill(template: str, key: str, values: Mapping[str, object]) -> str:
     try:
         compiled: Template = _compile(template)
         return compiled.render(values).strip()
-    except TemplateError as error:
+    except (TemplateError, ArithmeticError, TypeError, ValueError) as error:
         raise InputError(
             f"{key} is not a usable template: {error}. It may use: {', '.join(values)}."
         ) from error

@@ -1,11 +1,16 @@
 import os
+import pickle
 import sys
+from functools import lru_cache
 from pathlib import Path
 
 import pytest
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hypothesis import settings
 
 from receipts_exp.config import composer
+from receipts_exp.config.overrides import key_of
+from receipts_exp.tasks.poems import settings as poem_settings
 from tests.support.commands import ROOT, TOKEN, Receipts, closed_port
 from tests.support.endpoint import Endpoint
 from tests.support.judge import agent_and_judge
@@ -19,8 +24,10 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def compose_each_config_once():
-    """Hydra takes most of a short command's time. Built-in files with the same overrides compose alike."""
-    load, loaded = composer.Composer._config, {}
+    """Hydra takes most of a short command's time.
+
+    The built-in files are merged once for each set of choices."""
+    load, loaded, parser = composer.Composer._config, {}, OverridesParser.create()
 
     def load_once(self, overrides):
         sources = [
@@ -28,13 +35,26 @@ def compose_each_config_once():
         ]
         if sources != [str(ROOT / "conf")]:
             return load(self, overrides)
-        key = self.name, *overrides
-        if key not in loaded:
-            loaded[key] = load(self, overrides)
-        return loaded[key]
+        choices = tuple(x for x in overrides if "hydra" in key_of(x) or self.options(key_of(x)))
+        try:
+            if (self.name, choices) not in loaded:
+                loaded[self.name, choices] = pickle.dumps(load(self, choices))
+            config = pickle.loads(loaded[self.name, choices])
+            values = parser.parse_overrides([x for x in overrides if x not in choices])
+            self.hydra.config_loader._apply_overrides_to_config(values, config)
+        except Exception:  # a mistake gets Hydra's own words
+            return load(self, overrides)
+        return config
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(composer.Composer, "_config", load_once)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cut_each_conversation_once():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(poem_settings, "cut_snippets", lru_cache(maxsize=4)(poem_settings.cut_snippets))
         yield
 
 

@@ -94,7 +94,7 @@ def call_figures(
     by_stage: dict[str, float] = defaultdict(float)
     for call in calls:
         by_stage[call.reserve.stage] += call.usd
-    firsts = [call.attempt for call in made if call.attempt and call.reserve.attempt == 1]
+    firsts = list({call.reserve.step: call.attempt for call in reversed(made) if call.attempt}.values())
     used = [(tokens, call.reserve.budget) for call in made if (tokens := completion_tokens(call)) is not None]
     waits = [s.first_token_seconds for s in settled if s.first_token_seconds is not None]
     if not with_means:

@@ -1,7 +1,7 @@
 """What the config files say that is needed before Hydra reads them: the presets, and the keys of tasks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -10,6 +10,8 @@ from typing import Any
 import yaml
 
 PACKAGE = Path(__file__).resolve().parent.parent
+EDITED = "_edited"
+"""Follows the name of an edited prompt, where its text does not go along."""
 CONF = next(path for path in (PACKAGE / "conf", PACKAGE.parent / "conf") if path.is_dir())
 
 
@@ -52,6 +54,13 @@ def shipped_words() -> frozenset[str]:
     files = list(CONF.rglob("*.yaml"))
     names = (name for path in files for name in (path.stem, path.parent.name))
     return frozenset((*names, *texts([yaml.safe_load(path.read_bytes()) for path in files])))
+
+
+def is_edited(config: Mapping[str, Any]) -> bool:
+    """Whether its prompt has the name of one of ours, but another text."""
+    prompt = config["prompt"] if isinstance(config.get("prompt"), dict) else {}
+    ours = (x for x in map(_built_in, CONF.glob("prompt/*.yaml")) if x.get("name") == prompt.get("name"))
+    return any(prompt.get(key, text) != text for each in ours for key, text in each.items())
 
 
 def built_in_class(target: str) -> str | None:

@@ -14,6 +14,7 @@ from typing import Any
 from receipts_exp.config.composer import Composed, Composer
 from receipts_exp.config.overrides import in_quotes, key_of
 from receipts_exp.config.presets import built_in_class, model_preset
+from receipts_exp.conversation.chats.chat import OLDEST_READING
 from receipts_exp.conversation.redaction import EMAIL, PHONE
 from receipts_exp.errors import InputError
 from receipts_exp.secrets import MASK
@@ -105,6 +106,8 @@ def recall(stored: Mapping[str, Any], words: Sequence[str], composer: Composer) 
         if key[0] not in gone or key in then or key[0] in roles or is_under(".".join(key), typed)
     }
     then = {(key,): value for key, value in base.values["task"].get("earlier_values", {}).items()} | then
+    if ("conversation", "path") in then:  # up to release 1.1, a chat's rules had no version
+        then.setdefault(("conversation", "reading"), OLDEST_READING)
     passed_over = {
         *OF_THIS_MACHINE,
         *typed.keys() - chosen.keys(),

@@ -33,6 +33,8 @@ class Batch:
     """As they were typed."""
     multirun: bool = False
     command: str = "run"
+    is_addressed: bool = True
+    """False if its models have their presets' addresses for want of their own. It may then only be priced."""
 
     @property
     def output(self) -> OutputSettings:

@@ -402,7 +402,8 @@ class Plan:
 
 def plan_batch(batch: Batch) -> Plan:
     history = History(batch.folder)
-    check_stored_calls(batch.jobs, history.journal.calls.values() if history.journal else ())
+    if batch.is_addressed and history.journal:
+        check_stored_calls(batch.jobs, history.journal.calls.values())
     spend = corrected_spend(batch.jobs, history)
     if batch.experiments[0].study.stop_early and batch.groups[0].rung:
         return _plan_ladders(batch, history, spend)
@@ -452,7 +453,9 @@ def _settled(batch: Batch) -> set[str]:
         folder.study.metric,
     ):
         return set()
-    running = {job.id for job in batch.jobs}
+    running = {job.id for job in batch.jobs if not job.policy.redo_failed}  # a redo can unsettle anything
+    if len(running) < len(batch.jobs):
+        return set()
     if ended_by_older_test(folder, batch.jobs):
         return running
     folder = copy.copy(folder)

@@ -3,7 +3,7 @@
 import shlex
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -54,13 +54,14 @@ def resumed(
     *,
     multirun: bool = False,
     only_pricing: bool = False,
+    roles: Collection[str] = (),
 ) -> Resumed:
-    """It reads the data, but writes nothing and calls no model."""
+    """It reads the data, but writes nothing and calls no model. `roles` are any that come into use."""
     if fixed := [key for key in map(key_of, words) if is_under(key.replace("/", "."), _FIXED)]:
         raise InputError(f"`resume` takes {fixed[0]} from the run. To choose it, use `receipts run`.")
     jobs = composer.expand(for_hydra(words, multirun=multirun, keys=composer.keys))
     check_sweep(jobs, is_allowed=multirun)
-    stored = _stored(folder, composer)
+    stored = _stored(folder, composer, roles)
     if others := [f"'{x.label}'" for x in folder.groups() if not x.dropped and x.id not in stored]:
         text = (
             f"{listed(others, _MOST_NAMED)} cannot go on: the folder lacks the settings or the replies, as "
@@ -78,11 +79,12 @@ def resumed(
     if unused := set.intersection(*(set(each.left_out) for _, each in found)):
         raise found[0][1].left_out[min(unused)]
 
-    # A group that called no model may do so now, and must not send its text where the run never did.
     needed = {key for old in stored.values() for key in old.needs}
     lacks, missing = None, needed & {key for _, each in found for key in each.missing}
     if missing:
-        lacks = _how_to_give(folder, missing, words, composer, runs_dir, multirun)
+        lacks = _how_to_give(
+            resume_command(folder, composer, words, runs_dir, multirun=multirun, roles=roles), missing
+        )
         if not all(_is_of_an_endpoint(key, composer) for key in missing):
             raise InputError(lacks)
     own = {"name": folder.name, "output_dir": str(folder.path)}
@@ -94,9 +96,18 @@ def resumed(
     except InputError as error:
         raise InputError(lacks or str(error)) from error
     check_one_run([experiment for *_, experiment in checked])
+    opened = _opened(checked, stored, composer)
+    # A group that called no model may do so now, and must not send its text where the run never would have.
+    used = {stage.role for _, job in opened for stage in job.task.spec.stages}
+    if not used <= set(roles) and any(
+        is_under(x, used) for _, each in found for x in each.missing.keys() - missing
+    ):
+        return resumed(
+            folder, words, composer, runs_dir, multirun=multirun, only_pricing=only_pricing, roles=used
+        )
     if not checked[0][2].place.tracking.uri and checked[0][2].place.tracking.enabled:
         warn_of_stored_address(found[0][0].config, "tracking.uri=")
-    batch = gather(_opened(checked, stored, composer), composer, folder)
+    batch = gather(opened, composer, folder)
     if new := [f"'{group.label}'" for group in batch.groups if group.id not in stored]:
         warn(
             f"These settings change the results, so they make {counted(len(new), 'new group')} beside the "
@@ -104,12 +115,17 @@ def resumed(
         )
     groups = [replace(x, changed=stored[x.id].group.changed) if x.id in stored else x for x in batch.groups]
     batch = replace(batch, groups=groups, words=words, multirun=multirun, command="resume")
-    if lacks and not only_pricing and any(each.samples_left for each in plan_batch(batch).forecasts):
-        raise InputError(lacks)
+    batch = replace(batch, is_addressed=not lacks)
+    if lacks and not only_pricing:
+        asks_for_more = any(
+            not is_under(key_of(word), (*needed, *OF_THIS_MACHINE, *_SHARED)) for word in words
+        )
+        if asks_for_more or any(each.samples_left for each in plan_batch(batch).forecasts):
+            raise InputError(lacks)
     return Resumed(batch, lacks)
 
 
-def _stored(folder: RunFolder, composer: Composer) -> dict[str, _Stored]:
+def _stored(folder: RunFolder, composer: Composer, roles: Collection[str]) -> dict[str, _Stored]:
     configs = {x.id: (x, folder.config(x)) for x in folder.groups() if x.has_recipe and not x.dropped}
     configs = {id: each for id, each in configs.items() if isinstance(each[1].get("choices"), dict)}
     asked = [id for sitting in read_sittings(folder) for id in sitting.samples if id in configs]
@@ -127,7 +143,7 @@ def _stored(folder: RunFolder, composer: Composer) -> dict[str, _Stored]:
     for id, (group, config) in configs.items():
         config = {key: value for key, value in config.items() if key not in _SHARED} | shared
         is_known = group.roles or group.retry_times is None  # releases 1.0 and 1.1 stored no roles
-        unused = composer.keys.roles - set(group.roles.values()) if is_known else ()
+        unused = composer.keys.roles - {*group.roles.values(), *roles} if is_known else ()
         missing = recall(config, [], composer).missing
         found[id] = _Stored(group, config, {k: v for k, v in missing.items() if not is_under(k, unused)})
     return found
@@ -225,7 +241,7 @@ def _check_unchanged(
     as_it_was = check(recall(old.config, words, composer).composed)
     if (job := as_it_was.job(memo)).id != old.group.id:
         cure = (
-            f"Give {' and '.join(files)} as it was then" if files else "Use the data and the code that it had"
+            f"Give {' or '.join(files)} as it was then" if files else "Use the data and the code that it had"
         )
         raise InputError(
             f"{what_changed(old.group, as_it_was.group(job, new))} {cure}. For new groups, use `receipts "
@@ -233,15 +249,7 @@ def _check_unchanged(
         )
 
 
-def _how_to_give(
-    folder: RunFolder,
-    missing: set[str],
-    words: Sequence[str],
-    composer: Composer,
-    runs_dir: Path | None,
-    multirun: bool,
-) -> str:
-    line = resume_command(folder, composer, words, runs_dir, multirun=multirun)
+def _how_to_give(line: str, missing: set[str]) -> str:
     code = " --config-dir can give your own code instead." * any("_target_" in key for key in missing)
     return (
         f"The run was made with its own {listed(sorted(missing), _MOST_NAMED)}. A folder may be a "
@@ -257,10 +265,11 @@ def resume_command(
     runs_dir: Path | None,
     *,
     multirun: bool = False,
+    roles: Collection[str] = (),
 ) -> str:
     """The line that goes on with the run. It has these words, and any other that the folder cannot choose."""
     typed = list(map(key_of, words))
-    wanted = _wanted(list(_stored(folder, composer).values()))
+    wanted = _wanted(list(_stored(folder, composer, roles).values()))
     wanted = {key: values for key, values in wanted.items() if not any(is_under(x, [key]) for x in typed)}
     needed = [word for key, values in wanted.items() for word in words_for(key, values, composer)]
     flags = ["-m"] * (multirun or any(len(values) > 1 for values in wanted.values()))

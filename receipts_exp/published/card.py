@@ -16,9 +16,10 @@ from receipts_exp.analysis.differences import Difference, are_the_same
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.samples import CALL_METRICS
 from receipts_exp.analysis.summary import Summary, values_of
+from receipts_exp.errors import InputError
 from receipts_exp.page import Block, Bullets, Heading, Point, Table, Text, sections
 from receipts_exp.published import CREDIT
-from receipts_exp.published.traces import IMPORTED, SETTINGS_FILE, Exported
+from receipts_exp.published.traces import SETTINGS_FILE, Exported
 from receipts_exp.reports import formats
 from receipts_exp.reports.answers import comparison_answer
 from receipts_exp.reports.findings import by_pair
@@ -43,7 +44,7 @@ from receipts_exp.safe_text import printable_line
 from receipts_exp.secrets import MASK
 from receipts_exp.stats.scores import spread_of
 from receipts_exp.store.folder import Sitting, read_sittings
-from receipts_exp.store.records import Call, Row, Settle
+from receipts_exp.store.records import IMPORTED, Call, Row, Settle
 from receipts_exp.store.run import Run
 from receipts_exp.task import Metric
 from receipts_exp.version import __version__
@@ -412,6 +413,10 @@ def _time(at: float) -> str:
 
 def against_section(report: Report, other: Report) -> Iterator[Block]:
     comparison = compare_runs([other, report])
+    if not comparison.pairs:
+        raise InputError(
+            f"{other.run.name} and {report.run.name} have no like groups. Choose another --against."
+        )
     theirs, ours = comparison.reports
     yield Heading(f"{ours.run.name} against {theirs.run.name}")
     yield Text(comparison_answer(comparison), "answer")

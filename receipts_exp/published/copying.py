@@ -9,12 +9,11 @@ from receipts_exp.config.presets import task_keys
 from receipts_exp.config.stored import OF_THIS_MACHINE, flat, is_under, nested
 from receipts_exp.experiment.running import is_private, publishable
 from receipts_exp.published.no_text import NoText
-from receipts_exp.published.traces import IMPORTED
 from receipts_exp.secrets import MASK
 from receipts_exp.store import journal, results
 from receipts_exp.store.files import replace_file
 from receipts_exp.store.folder import RunFolder, read_sittings, write_sitting
-from receipts_exp.store.records import Correction, Reserve, Row, Settle
+from receipts_exp.store.records import IMPORTED, Correction, Reserve, Row, Settle
 from receipts_exp.store.reviews import add_ratings, save_review
 from receipts_exp.store.run import Run, read_run
 

@@ -13,6 +13,7 @@ from receipts_exp.analysis.report import Report, build_report
 from receipts_exp.config.composer import Composer
 from receipts_exp.config.overrides import for_hydra, key_of
 from receipts_exp.config.stored import OF_THIS_MACHINE, flat, is_under, recall
+from receipts_exp.conversation.chats.chat import OLDEST_READING
 from receipts_exp.errors import InputError
 from receipts_exp.events import tell, warn
 from receipts_exp.experiment.running import conclude
@@ -26,7 +27,6 @@ from receipts_exp.published.exporting import RECIPE, RUN, traces_digest
 from receipts_exp.published.poem_files import SHIPPED
 from receipts_exp.published.traces import (
     FROM_TRACES,
-    IMPORTED,
     SETTINGS,
     SETTINGS_FILE,
     Trace,
@@ -38,7 +38,7 @@ from receipts_exp.reports.formats import setting
 from receipts_exp.store import journal, results
 from receipts_exp.store.files import replace_file, writing
 from receipts_exp.store.folder import MARKER, RunFolder
-from receipts_exp.store.records import Group, Reserve, Row, Settle, Study
+from receipts_exp.store.records import IMPORTED, Group, Reserve, Row, Settle, Study
 from receipts_exp.store.run import Run, read_run
 from receipts_exp.task import Result
 from receipts_exp.tasks.poems.conditions import Baseline
@@ -200,7 +200,10 @@ def _import_group(
     first = next(iter(source.traces.values()))
     material, before, every = settings.material(setup), settings.shown(setup), source.exported.every_kth_day
     same_people = {first.giver, first.recipient} == {material.giver, material.recipient}
-    if not same_people or source.exported.conversation_digest not in (None, material.whole.digest):
+    is_other = source.exported.conversation_digest not in (None, material.whole.digest)
+    if is_other and material.reading > OLDEST_READING and "conversation.reading" not in map(key_of, typed):
+        return _import_group(source, composer, [*typed, f"conversation.reading={material.reading - 1}"], memo)
+    if not same_people or is_other:
         raise InputError(
             f"{next(iter(source.traces)).parent} was made from another Conversation, so its IDs would name "
             "other words. Give its `conversation` settings; import several chats one subfolder at a time."

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
-from receipts_exp.config.presets import shipped_words
+from receipts_exp.config.presets import EDITED, is_edited, shipped_words
 from receipts_exp.config.stored import flat, nested
 from receipts_exp.fingerprint import fingerprint
 from receipts_exp.grading.judge import CONTROLS
@@ -15,7 +15,7 @@ from receipts_exp.reports.formats import short_setting
 from receipts_exp.secrets import MASK
 from receipts_exp.store.folder import Sitting
 from receipts_exp.store.records import CHECK, NO_TEXT, Change, Correction, Group, Record, Reserve, Row, Settle
-from receipts_exp.store.reviews import Rating, Review, SampleId
+from receipts_exp.store.reviews import Item, Rating, Review, SampleId
 from receipts_exp.store.run import Run
 from receipts_exp.task import Result
 from receipts_exp.tasks.poems.task import without_text
@@ -49,6 +49,7 @@ class NoText:
     def __init__(self, run: Run, salt: str) -> None:
         """`salt` must not leave, or a guess at a hidden word could be checked."""
         self._salt, self._tasks = salt, {data.group.id: data.group.task.name for data in run.groups}
+        self._edited = {x.group.id for x in run.groups if is_edited(run.folder.config(x.group))}
         self._are_built_in = set(self._tasks.values()) <= set(_BUILT_IN)
 
     def group(self, group: Group) -> Group:
@@ -56,6 +57,8 @@ class NoText:
         traits = {key: value if key in _NAMES else self._hidden(value) for key, value in group.traits.items()}
         if traits.get("conversation") != group.traits.get("conversation"):
             traits["conversation"] = "file"
+        if group.id in self._edited and "prompt" in traits:
+            traits["prompt"] += EDITED
         keys = {k: v if is_ours and v == group.head else self._hidden(v) for k, v in group.keys.items()}
         changed = [f"{key}={short_setting(traits[key])}" for key in group.changed]
         parts = {key: self._id(repr(value)) for key, value in group.parts.items()}
@@ -63,7 +66,7 @@ class NoText:
             group,
             id=self._id(group.id),
             label=" ".join([next(iter(keys.values())), *changed]),
-            task=group.task if is_ours else replace(group.task, view=None),
+            task=group.task if is_ours else replace(group.task, view=None, caveats=()),
             keys=keys,
             traits=traits,
             parts=parts | {NO_TEXT: True},
@@ -83,6 +86,7 @@ class NoText:
                 key: value if ".".join(key) in _NAMES or self._hidden(value) == value else MASK
                 for key, value in flat(config).items()
                 if set(key) <= shipped_words() | _NAMES | {"choices", "model@judge", "is_guess"}
+                and (key[0] != "prompt" or key[-1] == "name")
             }
         )
 
@@ -121,11 +125,23 @@ class NoText:
 
     def review(self, review: Review) -> Review:
         items = (
-            replace(x, key=self._sample(x.key), samples=tuple(map(self._of_a_group, x.samples)))
+            Item(
+                self._sample(x.key), tuple(map(self._of_a_group, x.samples)), x.part, self._hidden(x.control)
+            )
             for x in review.items
         )
-        pair = tuple(map(self._id, review.pair))
-        return replace(review, id=self._id(review.id), pair=pair, items=tuple(items), rubric=None)
+        return Review(
+            id=self._id(review.id),
+            metric=review.metric,
+            title=review.title if review.title in shipped_words() else review.metric,
+            judge=review.judge,
+            pair=tuple(map(self._id, review.pair)),
+            scores=review.scores,
+            controls={self._hidden(kind): right for kind, right in review.controls.items()},
+            pass_share=review.pass_share,
+            at=review.at,
+            items=tuple(items),
+        )
 
     def rating(self, rating: Rating) -> Rating:
         first, second = map(self._of_a_group, (rating.first, rating.second))
@@ -142,7 +158,7 @@ class NoText:
             or isinstance(value, int | float)
             or (isinstance(value, str) and value in shipped_words())
         )
-        return value if is_plain else f"hidden-{self._id(repr(value))[:6]}"
+        return value if is_plain else f"text-{self._id(repr(value))[:6]}"
 
     def _id(self, text: str) -> str:
         return fingerprint({self._salt: text})

@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-import yaml
 from pydantic.alias_generators import to_camel
 
 from receipts_exp.analysis.summary import Summary
-from receipts_exp.config.presets import CONF
+from receipts_exp.config.presets import EDITED, is_edited
 from receipts_exp.published.card import poem_calls
 from receipts_exp.published.traces import (
     SETTINGS,
@@ -225,8 +224,8 @@ def outgoing_of(run: Run, summary: Summary, no_text: bool) -> Outgoing:
     }
     if known.get("conversation") not in SHIPPED:
         known["conversation"] = "file"
-    if "prompt" in known and _is_edited(config.get("prompt", {})):
-        known["prompt"] = f"{config['prompt']['name']}_edited"
+    if "prompt" in known and is_edited(config):
+        known["prompt"] += EDITED
     settings = {key: known[key] for key in SETTINGS if key in known}
     exported = Exported(
         label=group.label,
@@ -239,12 +238,6 @@ def outgoing_of(run: Run, summary: Summary, no_text: bool) -> Outgoing:
     )
     poems = [_made(run, summary, row, no_text) for row in summary.data.rows]
     return Outgoing(group.head, group.facts, exported, poems, summary.data.held_back)
-
-
-def _is_edited(prompt: Mapping[str, Any]) -> bool:
-    """Whether it has the name of one of our prompts, but not its text."""
-    ours = (yaml.safe_load(path.read_bytes()) for path in CONF.glob("prompt/*.yaml"))
-    return any(x["name"] == prompt.get("name") and not x.items() <= prompt.items() for x in ours)
 
 
 def _made(run: Run, summary: Summary, row: Row, no_text: bool) -> Made:

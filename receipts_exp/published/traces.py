@@ -44,8 +44,6 @@ SETTINGS = (
 )
 """The keys that travel with an export. No other is read from a folder, which may be a stranger's."""
 FROM_TRACES = "Imported from traces, and scored anew. Costs are as the traces record them."
-IMPORTED = "imported"
-"""Stands for the process that made an imported call."""
 
 
 class _Published(BaseModel):

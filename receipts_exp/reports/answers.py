@@ -23,6 +23,7 @@ from receipts_exp.reports.formats import (
     span,
     swept,
 )
+from receipts_exp.store.reviews import Untrusted
 
 _MOST_LISTED = 3
 _FEWEST_PAIRS = 6
@@ -71,6 +72,8 @@ def _answer(choice: Choice, baseline: Summary | None, names: Names) -> Iterator[
     subjects = [each for each in choice.groups if each.group.head == each.task.subject]
     if len(subjects) == 1 and (own := [d for d in choice.tests_of(subjects[0]) if d.means]):
         yield from _against_each(own, names)
+    elif isinstance(metric, Untrusted):
+        yield f"{capitalised(metric.title)}: {_with_means(choice.groups, choice, names)}."
     elif not tests:
         found = leader.headline(metric)
         interval = f" (95% interval {span(found.low, found.high, metric)})" if found.interval else ""

@@ -12,7 +12,7 @@ from receipts_exp.analysis.reviews import judged
 from receipts_exp.analysis.samples import SECONDS
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.reports.formats import counted, dollars, listed, short_names
-from receipts_exp.store.records import CHECK
+from receipts_exp.store.records import CHECK, IMPORTED
 from receipts_exp.store.run import Run
 
 _OF_THE_RUN = 2
@@ -183,7 +183,10 @@ def about_run(report: Report) -> list[str]:
         )
     known = {data.group.id for data in (*report.run.groups, *report.run.dropped)}
     known |= {CHECK, *(each.review.id for each in report.run.reviews)}
-    if lost := sum(call.reserve.group not in known for call in report.run.journal.calls.values()):
+    strays = [call for call in report.run.journal.calls.values() if call.reserve.group not in known]
+    if usd := sum(call.usd for call in strays if call.reserve.request == IMPORTED):
+        found.append(f"The spend includes {dollars(usd)} for groups that were dropped before the export.")
+    if lost := sum(call.reserve.request != IMPORTED for call in strays):
         found.append(f"{lost} calls are in no group here. Their run command, with cap=0, rebuilds it.")
     if len(report.comparable) > 1 and not report.climbs:
         found.append(

@@ -80,7 +80,10 @@ def savings(replays: Sequence[Replay]) -> Iterator[str]:
     for what, other in (("usd", "seconds"), ("seconds", "usd")):
         if best := best_saving(replays, what):
             is_worse = (best.per_completed(other) or 0) > (as_run.per_completed(other) or 0)
-            but = f" But it would have been {measures[other][1]}: {figures(best, other)}." * is_worse
+            but = (
+                f" But it would have been {measures[other][1]}, by best estimates: {figures(best, other)}."
+                * is_worse
+            )
             yield (
                 f"a budget of {best.budget:,} would have been {measures[what][0]} than {as_run.budget:,}: "
                 f"{figures(best, what)} for each completed {noun}, with {best.total.usable_calls} usable "

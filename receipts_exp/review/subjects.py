@@ -12,7 +12,7 @@ from receipts_exp.errors import InputError
 from receipts_exp.experiment.settings import validated
 from receipts_exp.fingerprint import fingerprint
 from receipts_exp.grading.judge import Rubric
-from receipts_exp.page import GRADES
+from receipts_exp.page import GRADES, LEFT_OUT
 from receipts_exp.review.settings import JudgeSettings
 from receipts_exp.settings import build, data_folder
 from receipts_exp.store.records import Group
@@ -25,7 +25,7 @@ from receipts_exp.tasks.poems.planted.task import PlantSettings
 from receipts_exp.tasks.poems.prompt import one_line
 from receipts_exp.tasks.poems.settings import load_material
 
-_NO_NOTE = ("", "(left out)")  # the second is what published traces have in place of a Note
+_NO_NOTE = ("", LEFT_OUT)
 _CURE = "Give the settings that the run was made with, such as conversation.path=FILE."
 Values = Mapping[str, Any]
 _PLACES_TRIED = 30

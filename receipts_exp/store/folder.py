@@ -23,6 +23,8 @@ FORMAT_VERSION = 2
 """The newest that this release reads. A folder stays in format 1 until it holds a record of format 2."""
 MARKER = "run.json"
 _LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+_SECTIONS = ("choices", "tracking", "model", "judge", "conversation", "settings")
+"""Of a stored config. One that is no mapping is damaged, and counts as not recorded."""
 _GROUP, _STUDY = TypeAdapter(Group), TypeAdapter(Study)
 
 
@@ -131,7 +133,10 @@ class RunFolder:
     def config(self, group: Group) -> dict[str, Any]:
         """The settings that a group last ran with; empty if that file is gone."""
         try:
-            return dict(mask_fields(yaml.load(self._config_path(group).read_bytes(), _LOADER)))
+            config = dict(mask_fields(yaml.load(self._config_path(group).read_bytes(), _LOADER)))
+            return {
+                key: value for key, value in config.items() if key not in _SECTIONS or isinstance(value, dict)
+            }
         except (OSError, yaml.YAMLError, TypeError, ValueError):
             return {}
 

@@ -12,6 +12,8 @@ from receipts_exp.task import GroupSpec, Result, Rung, TaskInfo
 
 CHECK = "check"
 """The group, stage and sample of a tiny call that only tests whether an endpoint is well."""
+IMPORTED = "imported"
+"""Stands for the process of a call from a trace, and for the request of a reply that cannot be reused."""
 NO_TEXT = "no_text"
 """A part of every group that has been stripped of its text."""
 FileName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]

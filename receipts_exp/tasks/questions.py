@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from receipts_exp.fingerprint import digest, fingerprint, package_code
 from receipts_exp.grading.judge import CriterionJudge
@@ -20,13 +20,14 @@ from receipts_exp.memories.questioning import (
     unjudged,
 )
 from receipts_exp.memories.view import MemoryView, recalled_blocks
-from receipts_exp.page import Block, Fold, Quote, Shown, Table, Text
+from receipts_exp.page import LEFT_OUT, Block, Fold, Quote, Shown, Table, Text
 from receipts_exp.prompting import fill
 from receipts_exp.task import Ask, GroupSpec, Metric, Rejected, Request, Result, Setup, Stage, TaskInfo
 
 SCORE = Metric("score", "score", "share", percent=True)
 _CAVEAT = "A question with no usable answer scores 0. One that was skipped or not judged is in no mean."
 _NAMES = {"in_context": "reading everything", "no_memory": "reading nothing"}
+_MOST_NAMED = 20
 T = TypeVar("T")
 Grader = Callable[[str, Probe], float]
 
@@ -60,6 +61,8 @@ class Questions:
     cluster_noun: str | None = None
     graders: Mapping[str, Grader] = field(default_factory=dict)
     """The data's own."""
+    files: Mapping[str, str] = field(default_factory=dict)
+    """By name, a hash of each document."""
 
     @cached_property
     def versions(self) -> dict[str, str]:
@@ -191,7 +194,7 @@ class QuestionSettings(MemorySettings):
             data=fingerprint(data if questions.cluster_noun else data | questions.versions),
             notes=questions.notes,
             credit=questions.credit,
-            facts={"grader": self.grader},
+            facts={"grader": self.grader, "files": dict(questions.files)},
             clusters=len(questions.histories) if questions.cluster_noun else None,
             is_exhaustive=not questions.cluster_noun,
         )
@@ -216,6 +219,10 @@ class QuestionSettings(MemorySettings):
 class QuestionView(MemoryView):
     def title(self, sample: str, result: Result) -> str:
         return str(result.detail.get("question") or f"Question {sample}")
+
+    def why_other_data(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
+        names = sorted({name for name, _ in old.get("files", {}).items() ^ new["files"].items()})
+        return f"In qa.documents, these differ: {', '.join(names[:_MOST_NAMED])}." if names else None
 
     def describe(self, group: Shown) -> str | None:
         return _NAMES.get(group.keys["memory"])
@@ -250,7 +257,7 @@ class QuestionView(MemoryView):
 
 
 def _right(result: Result) -> str:
-    return f"Right: {' | '.join(result.detail.get('right', ['(left out)']))}."
+    return f"Right: {' | '.join(result.detail.get('right', [LEFT_OUT]))}."
 
 
 def _grade(result: Result) -> str:

@@ -106,6 +106,7 @@ def test_a_dropped_group_is_hidden_everywhere_and_comes_back_for_free(receipts, 
         Path("out/metrics.csv").read_text(),
         (run := receipts_exp.load_run("eval")).samples.to_csv(),
     ]
+    shown = [text.replace(words[-2], "") for text in shown]  # the command that made the run
     assert [("last10" in text, "random" in text) for text in shown] == [(False, True)] * len(shown)
     assert "1 dropped group" in shown[0]
     assert "no group here" not in shown[0]

@@ -212,3 +212,34 @@ def test_traces_alone_cannot_go_on_and_running_beside_them_says_what_it_pays(rec
     shutil.copytree(ROOT / "runs/published-second", "runs/eval")
     assert "cannot go on" in receipts("resume", "eval", code=2).err
     assert "none can be reused" in receipts("plan", *paid).err
+
+
+def test_a_free_run_that_begins_to_pay_keeps_to_the_endpoint_that_it_was_given(receipts, paid, url, endpoint):
+    receipts.run(*paid, "poems=1", "picker=lexical")
+    receipts("resume", "eval", "poems=2")
+    receipts(*line_in(receipts("resume", "eval", "picker=model", code=2)))
+    assert len(endpoint.requests) == 2
+    done = receipts("resume", "eval", "study.metric=lines", code=2)
+    assert url in line_in(done)
+    assert "is now at" not in done.err
+
+
+def test_a_redo_of_a_settled_study_is_planned(receipts, paid, url, endpoint):
+    endpoint.script = lambda call: (
+        call.truncate() if call.body["reasoning_effort"] == "high" else call.answer()
+    )
+    study = "study.metric=truncation_rate", "study.stop_early=true", "retry.times=0", "poems=30"
+    receipts.run(*paid, "-m", "condition=last10", "model.effort=low,high", *study)
+    plans = (
+        receipts("resume", "eval", url, *x, "--plan", "--format", "json") for x in ([], ["redo_failed=true"])
+    )
+    assert [bool(plan.json["worst_usd"]) for plan in plans] == [False, True]
+
+
+def test_a_changed_document_is_named(receipts):
+    Path("notes.md").write_text("The code is pewter.")
+    Path("q.csv").write_text("question,answer,evidence\nThe code?,pewter,code is pewter")
+    files = "qa.documents=notes.md", "qa.questions=q.csv"
+    receipts.run("task=qa", "retrieval_only=true", *files)
+    Path("notes.md").write_text("The code is pewter. So they say.")
+    assert "In qa.documents, these differ: notes.md." in receipts("resume", "qa", *files, code=2).err

@@ -89,7 +89,7 @@ def test_a_run_makes_the_round_trip_and_no_marked_word_leaves_without_its_text(
     receipts.run(*words, "name=made")
     if task is poems:
         assert needed[1] in receipts("judge", "made", judged[1], code=2).err
-        receipts("judge", "made", judged[1], needed[1], "rubric.controls_each=1")
+        receipts("judge", "made", judged[1], needed[1], "rubric.controls_each=1", f"rubric.title={MARK}")
     before, calls = receipts.report("made"), len(endpoint.requests)
     receipts("export", "made", "out")
     rows = list(map(json.loads, Path("out/samples.jsonl").read_text().splitlines()))
@@ -146,3 +146,13 @@ def test_the_published_lines_are_looked_up_in_the_gallery(receipts, shared_data,
     assert len(lines) > 400
     assert set(lines["note"].dropna()) <= {"", "(left out)"}
     assert all(line.text in letters[line.message_ordinal].text for line in lines.itertuples())
+
+
+def test_only_the_cost_of_a_dropped_group_goes_along(receipts, paid):
+    receipts.run(*paid, "-m", "condition=full,last10", "poems=1")
+    receipts("drop", "eval", "last10")
+    receipts("export", "eval", "out")
+    receipts("import", "out", "--name", "back")
+    report = receipts.report("back")
+    assert (len(report["groups"]), report["spend_usd"]) == (1, receipts.report()["spend_usd"])
+    assert [text.endswith("dropped before the export.") for text in report["warnings"]] == [True]

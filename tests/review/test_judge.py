@@ -154,7 +154,10 @@ def test_the_judge_reads_the_whole_message_from_the_chat_that_the_run_was_made_f
     Path("chat.jsonl").rename("moved.jsonl")
     assert "conversation.path=FILE" in receipts("judge", "eval", *judge, code=2).err
     chat("chat.jsonl", "mishap")
-    assert "not the Conversation" in receipts("judge", "eval", *judge, code=2).err
+    assert (
+        "not the Conversation"
+        in receipts("judge", "eval", *judge, "conversation.path=chat.jsonl", code=2).err
+    )
     receipts("judge", "eval", *judge, "conversation.path=moved.jsonl")
     assert any("event number 8" in call.prompt for call in endpoint.requests)
     assert all(call.prompt.count(part(call, "line")) >= 2 for call in endpoint.requests)
@@ -164,7 +167,7 @@ def test_a_chat_that_has_grown_since_the_run_still_serves(receipts, poems, judge
     rows = [(f"2024-01-{n + 1:02}", "AB"[n % 2], f"This is message {n}") for n in range(21)]
     poems("conversation=file", f"conversation.path={write_chat('chat.jsonl', rows[:20])}", "poems=1")
     write_chat("chat.jsonl", rows)
-    assert "8 questions" in receipts("judge", "eval", *judge, "--plan").err
+    assert "8 questions" in receipts("judge", "eval", *judge, "conversation.path=chat.jsonl", "--plan").err
 
 
 def test_a_user_s_rubric_is_one_file(receipts, poems, judge, endpoint):

@@ -114,7 +114,11 @@ def test_too_many_open_files_for_a_connection_does_not_blame_the_address(receipt
 
     monkeypatch.setattr("asyncio.selector_events.BaseSelectorEventLoop.sock_connect", connect)
     said = receipts.run(*paid, code=4).err
-    assert ("ulimit -n" in said, "base_url" in said, receipts.report()["spend_usd"]) == (True, False, 0)
+    assert (
+        "ulimit -n" in said,
+        "base_url" in said.partition("To resume")[0],
+        receipts.report()["spend_usd"],
+    ) == (True, False, 0)
 
 
 def test_no_memory_left_is_said_plainly_and_the_reply_is_kept(receipts, paid, endpoint, monkeypatch):

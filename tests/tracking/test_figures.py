@@ -1,5 +1,6 @@
 """What MLflow shows of a group is what its folder holds."""
 
+import re
 import time
 from pathlib import Path
 
@@ -187,3 +188,24 @@ def test_a_prompt_that_inherits_another_is_logged_under_its_own_name(receipts, p
         (run,) = store.shown("run_uuid")
         assert store.column("SELECT value FROM params WHERE key = 'prompt' AND run_uuid = ?", run) == [name]
         assert store.traced() == ["0"]
+
+
+def test_a_run_opens_with_the_answer_and_keeps_what_the_user_wrote(receipts, paid, endpoint, store):
+    endpoint.script = truncating("0", "1", "2")
+    receipts.run(*paid, "-m", "condition=full,random", "poems=2")
+    synced = time.time()
+    store.update()
+    assert (store.shown(), store.shown("status")) == (["full", "random"], ["FAILED", "FINISHED"])
+    assert max(store.shown("start_time")) < synced * 1000
+    notes = (
+        "SELECT value FROM tags JOIN runs USING (run_uuid) WHERE key = 'mlflow.note.content' ORDER BY name"
+    )
+    assert all(re.match(r"\[Open the report.\]\(#.*report.html\) .*overage", x) for x in store.column(notes))
+    assert "failed: truncated" in store.column("SELECT response_preview FROM trace_info")
+
+    mine = "UPDATE tags SET value = 'Mine' WHERE key = 'mlflow.note.content' AND run_uuid = ?"
+    store.query(mine, store.shown("run_uuid")[0])
+    receipts.run(*paid, "-m", "condition=full,random", "poems=3")
+    store.update()
+    ours, theirs = store.column(notes)
+    assert (ours, "3 of 3 Poems" in theirs) == ("Mine", True)

@@ -5,7 +5,7 @@ from itertools import islice
 from types import MappingProxyType
 from typing import Any
 
-from receipts_exp.page import Block, Fold, Shown, Table, Text, View
+from receipts_exp.page import LEFT_OUT, Block, Fold, Shown, Table, Text, View
 from receipts_exp.task import Result
 
 _DEPTHS = 5
@@ -59,5 +59,5 @@ def _asked(results: Sequence[Result]) -> list[Mapping[str, Any]]:
 def _cells(each: Mapping[str, Any]) -> list[str]:
     return [
         f"{each['depth']:.0%}",
-        *(each.get(key, "(left out)") or "(none)" for key in ("fact", "question", "answer")),
+        *(each.get(key, LEFT_OUT) or "(none)" for key in ("fact", "question", "answer")),
     ]

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from receipts_exp.errors import InputError
-from receipts_exp.fingerprint import fingerprint
+from receipts_exp.fingerprint import digest, fingerprint
 from receipts_exp.grading.words import words
 from receipts_exp.memories.history import Probe, Turn, turn_tokens
 from receipts_exp.settings import Settings
@@ -139,7 +139,8 @@ def _read(files: Files) -> Questions:
             f"({which})."
         )
     credit = "" if files.documents else "The example's documents and questions are model-written."
-    return Questions(histories, order, documents.digest, (*documents.notes, *notes), credit)
+    hashes = {name: digest(text)[:12] for name, text in documents.texts.items()}
+    return Questions(histories, order, documents.digest, (*documents.notes, *notes), credit, files=hashes)
 
 
 def _by_name(names: Sequence[str]) -> dict[str, list[str]]:

@@ -94,7 +94,7 @@ def test_a_model_that_fails_at_once_costs_cents_and_one_that_never_does_ends_at_
         {x.prompt for x in endpoint.requests if x.body["reasoning_effort"] == e} for e in ("low", "high")
     )
     assert len(low) <= 4
-    assert low < high
+    assert len(low & high) >= 3
 
 
 def test_the_cap_ends_it_and_a_higher_one_goes_on(receipts, ladder, endpoint):

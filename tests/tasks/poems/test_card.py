@@ -220,6 +220,6 @@ def test_a_card_that_release_1_0_wrote_is_kept_since_it_may_be_edited(receipts):
 
 def test_a_run_to_compare_with_is_checked_before_anything_is_written(receipts):
     shutil.copytree(ROOT / "tests/fixtures/format-1/beam", "runs/beam")
-    assert "no Poems" in receipts("export", SECOND, "out", "--against", "beam", code=2).err
+    assert "no like groups" in receipts("export", SECOND, "out", "--against", "beam", code=2).err
     receipts("export", SECOND, "out", "--against", "nowhere", code=2)
     assert not Path("out").exists()

@@ -140,7 +140,7 @@ def test_import_refuses_another_conversation_and_keeps_a_paid_run(receipts, paid
     assert "several runs" in receipts("import", second.parent, "--name", "x", code=2).err
     receipts.run(*paid, "poems=1")
     receipts("import", second, "--name", "eval", code=2)
-    assert (receipts.group()["completed"], os.listdir("runs")) == (1, ["eval"])
+    assert (receipts.group()["completed"], sorted(os.listdir("runs"))) == (1, [".month", "eval"])
     shutil.rmtree("runs/eval/groups")
     receipts("import", second, "--name", "eval", code=2)
     assert "cap=0" in receipts("report", "eval").out
