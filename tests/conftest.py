@@ -1,3 +1,4 @@
+import gc
 import os
 import pickle
 import sys
@@ -17,6 +18,8 @@ from tests.support.judge import agent_and_judge
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
+os.environ["OPENBLAS_NUM_THREADS"] = "1"  # for the processes that tests start
+gc.set_threshold(50_000)  # as the command does
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -55,6 +58,15 @@ def compose_each_config_once():
 def cut_each_conversation_once():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(poem_settings, "cut_snippets", lru_cache(maxsize=4)(poem_settings.cut_snippets))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def spare_the_disk_and_the_collector():
+    """No test here can lose power, and what was imported is never garbage."""
+    gc.freeze()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: None)
         yield
 
 

@@ -32,12 +32,14 @@ def calls_by_effort(endpoint):
 
 
 def test_a_report_opens_with_the_answer_and_then_the_ranked_table(receipts):
-    _, answer, table, settings, *_ = receipts("report", SECOND).out.split("\n\n")
+    _, answer, cost, table, meaning, settings, *_ = receipts("report", SECOND).out.split("\n\n")
     assert answer.startswith(
         "**Timeline coverage is 54% for reading everything and 56% for random Snippets: "
         "no difference can be told from noise."
     )
-    assert [row.split()[1] for row in table.splitlines()[2:]] == ["random", "full", "last10"]
+    assert [row.split()[1] for row in table.splitlines()[2:]] == ["random:", "full:", "last10:"]
+    assert cost.startswith("This cost")
+    assert meaning.startswith("Timeline coverage: the share")
     assert "model=reflection/Beam" in settings
     found = receipts.report(SECOND)["differences"]
     assert all(each["primary"] == (each["metric"] == "timeline_coverage") for each in found)

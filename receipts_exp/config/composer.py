@@ -11,7 +11,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
@@ -60,6 +60,8 @@ class Composed:
     choices: dict[str, str | None]
     """The option chosen in each config group."""
     overrides: tuple[str, ...] = ()
+    unused: dict[str, Any] = field(default_factory=dict)
+    """By dotted key, stored values that this job neither needs nor takes. They are stored again."""
 
 
 class _Fitted(NamedTuple):

@@ -77,6 +77,11 @@ def nested(values: Mapping[Key, Any]) -> dict[str, Any]:
     return tree
 
 
+def to_store(job: Composed) -> dict[str, Any]:
+    unused = {tuple(key.split(".")): value for key, value in job.unused.items()}
+    return nested(flat(job.values) | unused) if unused else job.values
+
+
 def is_under(key: str, others: Collection[str]) -> bool:
     return any(f"{key}.".startswith(f"{other}.") for other in others)
 
@@ -135,7 +140,7 @@ def recall(stored: Mapping[str, Any], words: Sequence[str], composer: Composer) 
     )
     overrides = (*base.overrides, *(key for key in settled if not is_under(key, passed_over)))
     choices = base.choices | {group: option for group, option in chosen.items() if group not in typed}
-    return Recalled(Composed(nested(values), choices, overrides), missing, left_out)
+    return Recalled(Composed(nested(values), choices, overrides, missing), missing, left_out)
 
 
 def _home(group: str) -> str:

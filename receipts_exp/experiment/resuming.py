@@ -80,7 +80,7 @@ def resumed(
         raise found[0][1].left_out[min(unused)]
 
     needed = {key for old in stored.values() for key in old.needs}
-    lacks, missing = None, needed & {key for _, each in found for key in each.missing}
+    lacks, missing = None, {key for old, each in found for key in each.missing if key in old.needs}
     if missing:
         lacks = _how_to_give(
             resume_command(folder, composer, words, runs_dir, multirun=multirun, roles=roles), missing
@@ -98,16 +98,20 @@ def resumed(
     check_one_run([experiment for *_, experiment in checked])
     opened = _opened(checked, stored, composer)
     # A group that called no model may do so now, and must not send its text where the run never would have.
-    used = {stage.role for _, job in opened for stage in job.task.spec.stages}
-    if not used <= set(roles) and any(
-        is_under(x, used) for _, each in found for x in each.missing.keys() - missing
-    ):
+    unasked = {
+        stage.role
+        for now, _, job in opened
+        for stage in job.task.spec.stages
+        if any(is_under(key, [stage.role]) for key in now.missing.keys() - missing)
+    }
+    if not unasked <= set(roles):
+        used = {*unasked, *roles}
         return resumed(
             folder, words, composer, runs_dir, multirun=multirun, only_pricing=only_pricing, roles=used
         )
     if not checked[0][2].place.tracking.uri and checked[0][2].place.tracking.enabled:
         warn_of_stored_address(found[0][0].config, "tracking.uri=")
-    batch = gather(opened, composer, folder)
+    batch = gather((each[1:] for each in opened), composer, folder)
     if new := [f"'{group.label}'" for group in batch.groups if group.id not in stored]:
         warn(
             f"These settings change the results, so they make {counted(len(new), 'new group')} beside the "
@@ -201,7 +205,7 @@ def _placed(old: _Stored, now: Recalled, own: Mapping[str, str]) -> dict[str, An
 
 def _opened(
     checked: Sequence[tuple[_Stored, Recalled, Experiment]], stored: Mapping[str, _Stored], composer: Composer
-) -> list[tuple[Experiment, Job]]:
+) -> list[tuple[Recalled, Experiment, Job]]:
     memo, opened, too_long, edited = dict[object, Any](), [], None, set[str]()
     for old, now, experiment in checked:
         try:
@@ -216,7 +220,7 @@ def _opened(
             _check_unchanged(old, now, experiment, files, composer, memo)
         elif job.task.spec.data != stored[job.id].group.data:
             edited.add(" or ".join(files) or "the data")
-        opened.append((experiment, job))
+        opened.append((now, experiment, job))
     for keys in edited:
         warn(f"Something in {keys} has changed since the run was made. Only what is new is paid for.")
     if too_long and not opened:

@@ -15,6 +15,7 @@ from receipts_exp.analysis.ladders import climbs
 from receipts_exp.analysis.report import Report, build_report
 from receipts_exp.config.composer import Composer
 from receipts_exp.config.overrides import decoded, key_of
+from receipts_exp.config.stored import to_store
 from receipts_exp.conversation.redaction import redact
 from receipts_exp.errors import CapReached, Interrupted, MonthlyCapReached, ReceiptsError, StorageError
 from receipts_exp.events import (
@@ -157,7 +158,7 @@ def _register(batch: Batch) -> RunFolder:
     folder = RunFolder.create(output.output_dir, decoded(output.name))
     if output.output_dir.name == output.name:  # a folder that was copied to a new name takes that name
         folder.rename(decoded(output.name))
-    configs = (stored_config(each.composed.values, each.composed.choices) for each in batch.experiments)
+    configs = (stored_config(to_store(each.composed), each.composed.choices) for each in batch.experiments)
     record_study(batch.experiments[0].study, folder, batch.groups)
     groups = carry_over(batch.groups, folder, batch.jobs)
     folder.register(list(zip(groups, configs, strict=True)))

@@ -50,7 +50,7 @@ def test_hostile_text_stays_text_everywhere(receipts, paid, endpoint):
     name = "<b>a|$x$[red].jsonl"
     write_chat(name, [(f"2024-01-{n + 1:02}", [HOSTILE, "Bo"][n % 2], f"{HOSTILE} {n}") for n in range(20)])
     words = "-m", "conversation=file", f"conversation.path={name}", "condition=full,random", "poems=2"
-    ran = receipts.run(*paid, *words, "name==cmd")
+    ran = receipts.run(*paid, *words, "name==cmd", f"label={name}")
 
     shown = receipts("show", "=cmd").out
     assert "[red]a|b" in shown
@@ -72,7 +72,7 @@ def test_hostile_text_stays_text_everywhere(receipts, paid, endpoint):
 
     rendered = GITHUB.render(Path("runs/=cmd/report.md").read_text())
     assert not tags_of(rendered) & {"script", "b", "a", "img"}
-    assert f"<td>full conversation={html.escape(name)}</td>" in rendered
+    assert f"<td>{html.escape(name)} full</td>" in rendered
     assert {
         row["run"] for row in csv.DictReader(receipts("report", "=cmd", "--format", "csv").out.splitlines())
     } == {"'=cmd"}
@@ -137,5 +137,5 @@ def test_show_prints_a_call_s_reasoning(receipts, paid, endpoint):
     shown = receipts("show", "eval", "full", "1", "--calls").out
     assert ("round and round 1" in shown, "round and round 0" in shown) == (True, False)
     assert "0 to 1" in receipts("show", "eval", "full", "2", code=2).err
-    assert "'full conversation=sample'" in receipts("show", "eval", "nope", code=2).err
+    assert "'full'" in receipts("show", "eval", "nope", code=2).err
     assert "eval" in receipts("show", "nope", code=2).err

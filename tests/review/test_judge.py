@@ -22,7 +22,7 @@ def test_grades_become_a_metric_and_leave_the_groups_figures_alone(receipts, poe
     before = receipts.report()
     done = receipts("judge", "eval", *judge, FEW)
     assert done.err.index("32 questions and 10 controls") < done.err.index("The text goes to")
-    assert "5 of 5 moved, 5 of 5 repeated" in done.out
+    assert "5 of 5 Notes put under the wrong Line, 5 of 5 Notes that only repeat" in done.out
     assert any("Cited by the note" in call.prompt for call in endpoint.requests)
     assert len({call.prompt for call in endpoint.requests}) == len(endpoint.requests)
 
@@ -177,7 +177,7 @@ def test_a_user_s_rubric_is_one_file(receipts, poems, judge, endpoint):
         "controls: {wake: {right: [no], values: {occasion: a wake}}}"
     )
     endpoint.script = lambda call: grade(call, "yes" if "for birthday" in call.prompt else "no")
-    assert "1 of 1 wake" in receipts("judge", "eval", *judge, *rubric).out
+    assert "1 of 1 of the kind “wake”" in receipts("judge", "eval", *judge, *rubric).out
     endpoint.script = careful
     receipts("judge", "eval", *judge, FEW)
     samples = load_run("eval").samples

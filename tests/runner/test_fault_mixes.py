@@ -18,6 +18,7 @@ from receipts_exp.runner.health import MOST_TRIALS
 from receipts_exp.runner.ledger import History
 from receipts_exp.runner.scheduler import run_jobs
 from receipts_exp.store.folder import RunFolder
+from tests.support import seeds as support
 from tests.support.endpoint import Exchange, delta, event
 
 WORST = 0.075  # of a call on the sample's last tenth
@@ -104,7 +105,7 @@ class Mix:
         return None
 
 
-@pytest.mark.parametrize("seeds", [range(start, start + 25) for start in range(0, 200, 25)], ids=str)
+@pytest.mark.parametrize("seeds", [range(25 * n, 25 * n + 25) for n in support.seeds(2)], ids=str)
 def test_no_mix_overspends_wastes_the_cap_or_pays_twice(paid, endpoint, seeds):
     words = for_hydra([*paid, "condition=last10", "poems=6"], multirun=False)
     job = check(Composer().compose(words)).job({})

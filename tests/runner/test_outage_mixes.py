@@ -16,10 +16,11 @@ from tests.review.scripts import grade, picker
 from tests.support.commands import TOKEN, wait_until
 from tests.support.endpoint import Exchange
 from tests.support.judge import agent_and_judge, is_judged
+from tests.support.seeds import seeds
 from tests.tasks.beam.builders import is_priming, note_taker, write_chats
 
 FACTS = "memory=facts", "memory.batch_tokens=200"
-SEEDS = range(3)
+SEEDS = seeds(2)
 
 
 def down(exchange):

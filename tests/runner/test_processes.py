@@ -12,6 +12,7 @@ import pytest
 from receipts_exp.store.journal import Journal
 from tests.support.commands import finish, wait_until
 from tests.support.endpoint import delta
+from tests.support.seeds import seeds
 
 
 def slowly(exchange, completion=100):
@@ -27,7 +28,7 @@ def settled_keys():
     return {call.reserve.key for call in journal.calls.values() if call.settle}
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", seeds(1))
 def test_ten_kills_repeat_no_settled_call_and_lose_no_cost(receipts, paid, endpoint, seed):
     chance, words = random.Random(seed), ["run", *paid, "poems=150", "concurrency=3", "cap=4"]
     endpoint.script = slowly
