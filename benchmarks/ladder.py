@@ -1,7 +1,8 @@
 """Seeded studies through the ladder's own rule, on curves whose truth is known.
 
 Lengths run from 1,000 to 512,000 tokens, at $0.40 a million and under a cap of $8. Each curve crosses 80% at
-a place between 16,000 and 180,000, drawn evenly on a log scale. A call's ten questions share its luck.
+places from 16,000 to 180,000, evenly spaced on a log scale. They are not drawn, since the cost doubles with
+each length, and a median would then jump with the draw. A call's ten questions share its luck.
 """
 
 import math
@@ -24,10 +25,10 @@ CURVES = {  # of the length over that of the crossing
 }
 
 
-def study(curve, seed: int) -> tuple[bool, float, float]:
+def study(curve, seed: int, rounds: int) -> tuple[bool, float, float]:
     """Whether both claims are right, the ratio of their lengths, and the cost."""
     chance = np.random.default_rng(seed)
-    crossing = 16_000 * (180 / 16) ** chance.random()
+    crossing = 16_000 * (180 / 16) ** ((seed + 0.5) / rounds)
 
     def truth(length: int) -> float:
         return curve(length / crossing)
@@ -45,7 +46,7 @@ def study(curve, seed: int) -> tuple[bool, float, float]:
 def run(rounds: int) -> Findings:
     rows = {}
     for name, curve in CURVES.items():
-        right, ratios, costs = zip(*(study(curve, seed) for seed in range(rounds)), strict=True)
+        right, ratios, costs = zip(*(study(curve, seed, rounds) for seed in range(rounds)), strict=True)
         rows[name] = fmean(right), *(fmean(x <= most for x in ratios) for most in (2, 4)), median(costs)
     columns = "true curve", "both claims right", "within a factor of 2", "of 4", "median dollars"
     yield Table("Studies", columns, [(name, *row) for name, row in rows.items()])
