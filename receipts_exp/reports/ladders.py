@@ -74,7 +74,7 @@ def _sentences(climb: Climb) -> Iterator[str]:
     measured = [each for each in climb.tried if each.level in ladder.levels]
     if (holds or fails) and (failed := sum(each.data.count("failed") for each in measured)):
         among = counted(sum(len(each.data.rows) for each in measured), "prompt")
-        yield f"That leaves out {failed:,} of {among}, which got no usable reply."
+        yield f"The figures leave out {failed:,} of {among}, which got no usable reply."
     if climb.obstacle and not fails:
         yield _obstacle(climb.obstacle, climb.past_window(climb.obstacle))
     elif top.end and not fails and climb.rungs[-1].data.rows:
@@ -143,7 +143,7 @@ def sections(report: Report) -> Iterator[Block]:
         yield Heading("Length and depth" + f": {name}" * (len(names) > 1))
         yield from _summary(report, climb.tried[0]).view.sections(shown)
     yield Text(
-        "The verdicts hold together at 95%, however the ladder was stopped. Each interval holds by itself.",
+        "A ladder's verdicts hold together at 95%, however it was stopped. Each interval holds by itself.",
         "aside",
     )
 

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from receipts_exp.memories.search import Stems
 from receipts_exp.stats.ladder import Ladder, Level
 from receipts_exp.tasks.needles import task
 from receipts_exp.tokens import count_tokens
+from tests.support.commands import ROOT
 
 FACTS = task._read_facts(task._HERE / "facts.yaml")
 BY_QUESTION = {question: each for each in FACTS for question in (each.literal, each.paraphrase)}
@@ -190,3 +192,14 @@ def test_no_length_is_claimed_past_a_window_that_cuts_it_slightly(receipts, ladd
     report = receipts.report("context_length")
     assert report["context_lengths"][0]["holds_to"] == 4000
     assert "to 7,600, so its real window ends there" in report["answer"]
+
+
+def test_the_real_run_gives_the_readme_s_sentences_and_its_replies_stand(receipts, with_data, endpoint):
+    shutil.copytree(ROOT / "runs/smollm3-context-length", "runs/context_length")
+    before = receipts.report("context_length")
+    assert lengths(receipts) == [(1000, None), (None, 2000)]
+    quoted = re.findall(r'"(It finds .*?)"', " ".join((ROOT / "README.md").read_text().split()))
+    assert [sentence in before["answer"] for sentence in quoted] == [True, True]
+    words = f"model.base_url={endpoint.url}", "++model.extra_body.chat_template_kwargs.enable_thinking=false"
+    plan = receipts("resume", "context_length", *words, "--plan", "--format", "json").json
+    assert {group["id"] for group in before["groups"]} <= {group["id"] for group in plan["groups"]}
