@@ -165,15 +165,13 @@ def _session(config_dir: Folder | None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _composer(
-    words: tuple[str, ...], config_dir: Folder | None, name: str = "config"
-) -> Iterator["Composer"]:
+def _composer(words: tuple[str, ...], config_dir: Folder | None) -> Iterator["Composer"]:
     from receipts_exp.config.composer import Composer
 
     if not all(isinstance(word, str) for word in words):
         raise InputError('Give each setting as a string of its own, as in run("experiment=eval", "poems=4").')
     with _session(config_dir):
-        yield Composer(None if config_dir is None else os.fspath(config_dir), name=name)
+        yield Composer(None if config_dir is None else os.fspath(config_dir))
 
 
 @contextlib.contextmanager

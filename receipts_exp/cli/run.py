@@ -18,7 +18,7 @@ from receipts_exp.events import tell
 from receipts_exp.experiment.batch import Batch, assemble
 from receipts_exp.experiment.mirroring import mirrored
 from receipts_exp.experiment.planning import first_prompt, plan_batch
-from receipts_exp.experiment.resuming import command_after_a_stop, program, resumed
+from receipts_exp.experiment.resuming import command_after_a_stop, command_line, program, resumed
 from receipts_exp.experiment.running import run_batch
 from receipts_exp.experiment.settings import check
 from receipts_exp.page import Block, Heading, Text
@@ -26,7 +26,7 @@ from receipts_exp.reports.as_json import report_json
 from receipts_exp.reports.pages import report_page
 from receipts_exp.reports.samples import sample_body, sample_title
 from receipts_exp.safe_text import printable
-from receipts_exp.secrets import MASK, scrub
+from receipts_exp.secrets import scrub
 from receipts_exp.store.folder import find_run
 from receipts_exp.store.run import read_run
 
@@ -89,8 +89,7 @@ def _print_report(report: Report, batch: Batch, args: argparse.Namespace, *, is_
 
 def again(args: argparse.Namespace, cap: str | None = None, without: str = "") -> str:
     words = [word for word in args.typed if not (cap and key_of(word) == "cap") and word != without]
-    command = shlex.join([program(), *map(scrub, words), *([f"cap={cap}"] if cap else [])])
-    return f"{command}  # with your own values for {MASK}" if MASK in command else command
+    return command_line([*map(scrub, words), *([f"cap={cap}"] if cap else [])])
 
 
 def _examples(report: Report, count: int) -> Iterator[Block]:

@@ -52,10 +52,13 @@ _ABSENT = object()
 @dataclass(frozen=True)
 class Recalled:
     composed: Composed
-    missing: dict[str, Any]
-    """Stored values that were not taken, and that neither the command nor the config gives."""
     left_out: dict[str, InputError]
     """Typed keys that this group does not have."""
+
+    @property
+    def missing(self) -> dict[str, Any]:
+        """Stored values that were not taken, and that neither the command nor the config gives."""
+        return self.composed.unused
 
 
 def flat(values: Mapping[str, Any], under: Key = ()) -> dict[Key, Any]:
@@ -140,7 +143,7 @@ def recall(stored: Mapping[str, Any], words: Sequence[str], composer: Composer) 
     )
     overrides = (*base.overrides, *(key for key in settled if not is_under(key, passed_over)))
     choices = base.choices | {group: option for group, option in chosen.items() if group not in typed}
-    return Recalled(Composed(nested(values), choices, overrides, missing), missing, left_out)
+    return Recalled(Composed(nested(values), choices, overrides, missing), left_out)
 
 
 def _home(group: str) -> str:

@@ -453,9 +453,9 @@ def _settled(batch: Batch) -> set[str]:
         folder.study.metric,
     ):
         return set()
-    running = {job.id for job in batch.jobs if not job.policy.redo_failed}  # a redo can unsettle anything
-    if len(running) < len(batch.jobs):
+    if any(job.policy.redo_failed for job in batch.jobs):  # a redo can unsettle anything
         return set()
+    running = {job.id for job in batch.jobs}
     if ended_by_older_test(folder, batch.jobs):
         return running
     folder = copy.copy(folder)

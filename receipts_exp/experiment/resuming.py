@@ -73,9 +73,8 @@ def resumed(
         warn(text)
     if not stored:
         raise InputError(f"{folder.name} has no group to go on with. Make one with `receipts run`.")
-    found = [
-        (x, each) for x in stored.values() for each in _recalled(x, list(stored.values()), jobs, composer)
-    ]
+    wanted = _wanted(list(stored.values()))
+    found = [(x, each) for x in stored.values() for each in _recalled(x, wanted, jobs, composer)]
     if unused := set.intersection(*(set(each.left_out) for _, each in found)):
         raise found[0][1].left_out[min(unused)]
 
@@ -118,8 +117,9 @@ def resumed(
             f"stored ones: {listed(new, _MOST_NAMED)}. Only replies to the very same requests are reused."
         )
     groups = [replace(x, changed=stored[x.id].group.changed) if x.id in stored else x for x in batch.groups]
-    batch = replace(batch, groups=groups, words=words, multirun=multirun, command="resume")
-    batch = replace(batch, is_addressed=not lacks)
+    batch = replace(
+        batch, groups=groups, words=words, multirun=multirun, command="resume", is_addressed=not lacks
+    )
     if lacks and not only_pricing:
         asks_for_more = any(
             not is_under(key_of(word), (*needed, *OF_THIS_MACHINE, *_SHARED)) for word in words
@@ -160,10 +160,9 @@ def _is_of_an_endpoint(key: str, composer: Composer) -> bool:
 
 
 def _recalled(
-    old: _Stored, every: Sequence[_Stored], jobs: Sequence[Sequence[str]], composer: Composer
+    old: _Stored, wanted: Mapping[str, list[Any]], jobs: Sequence[Sequence[str]], composer: Composer
 ) -> list[Recalled]:
     """A file that some groups need goes only to them. Of several that the groups need, each takes its own."""
-    wanted = _wanted(every)
     others = {key for key in wanted if key not in old.needs and not _is_of_an_endpoint(key, composer)}
     implied = {choice for key, choice in composer.keys.implies.items() if key in wanted}
     own = dict.fromkeys(
@@ -278,7 +277,11 @@ def resume_command(
     needed = [word for key, values in wanted.items() for word in words_for(key, values, composer)]
     flags = ["-m"] * (multirun or any(len(values) > 1 for values in wanted.values()))
     flags += _folders(composer, runs_dir)
-    line = shlex.join([program(), "resume", name_to_type(folder), *flags, *map(scrub, [*needed, *words])])
+    return command_line(["resume", name_to_type(folder), *flags, *map(scrub, [*needed, *words])])
+
+
+def command_line(words: Sequence[str]) -> str:
+    line = shlex.join([program(), *words])
     return f"{line}  # with your own values for {MASK}" if MASK in line else line
 
 

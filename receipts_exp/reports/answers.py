@@ -259,8 +259,7 @@ def _range(each: Difference) -> str:
 
 
 def _pair_name(each: Difference) -> str:
-    a, b = each.b, each.a
-    return " and ".join(dict.fromkeys((a.short, b.short)))
+    return " and ".join(dict.fromkeys((each.b.short, each.a.short)))
 
 
 def _change(each: Difference, with_runs: bool) -> str:
