@@ -2,6 +2,8 @@ import gc
 import os
 import pickle
 import sys
+import time
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from hypothesis import settings
 
 from receipts_exp.config import composer
 from receipts_exp.config.overrides import key_of
+from receipts_exp.llm import named_model
 from receipts_exp.tasks.poems import settings as poem_settings
 from tests.support.commands import ROOT, TOKEN, Receipts, closed_port
 from tests.support.endpoint import Endpoint
@@ -68,6 +71,21 @@ def spare_the_disk_and_the_collector():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", lambda _: None)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def look_up_prices_on_one_day():
+    """Listed prices change on set dates."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(named_model, "_now", lambda: datetime(2026, 12, 15, tzinfo=UTC))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def stay_within_one_month():
+    """The month's spend starts again at midnight, so no test begins in a month's last two minutes."""
+    while (datetime.now(UTC) + timedelta(minutes=2)).month != datetime.now(UTC).month:
+        time.sleep(1)
 
 
 @pytest.fixture(scope="session")

@@ -69,9 +69,13 @@ def _places(
         yield [each for each in providers if each.id == "openrouter" and "/" in name], name
 
 
+def _now() -> datetime:
+    return datetime.now(UTC)
+
+
 def _price(model: "ModelInfo") -> Price | None:
     """The highest price of the next 24 hours, since some change with the hour. None if it is not by token."""
-    now = datetime.now(UTC)
+    now = _now()
     hours = (now + timedelta(hours=hour) for hour in range(25))
     when = max(hours, key=lambda hour: _rate(model.get_prices(hour), "input"))
     prices = model.get_prices(when)

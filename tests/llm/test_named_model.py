@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -55,9 +56,18 @@ def test_a_listed_price_gives_the_table_s_own_total(name, prompt, tier):
     from genai_prices import calc_price
 
     counts = Counts(input_tokens=prompt, output_tokens=900, cache_read_tokens=20_000, cache_write_tokens=9000)
-    theirs = calc_price(counts, name, price_context={"service_tier": tier}).total_price
+    when = price_table._now()
+    theirs = calc_price(
+        counts, name, genai_request_timestamp=when, price_context={"service_tier": tier}
+    ).total_price
     ours = look_up(name).price.of(Usage(prompt, 900, cached=20_000, written=9000, tier=tier))
     assert ours == pytest.approx(float(theirs))
+
+
+@pytest.mark.parametrize(("day", "rate"), [(30, 0.75), (31, 1.5)])
+def test_a_price_that_rises_within_a_day_counts_at_the_higher_rate(monkeypatch, day, rate):
+    monkeypatch.setattr(price_table, "_now", lambda: datetime(2026, 12, day, 12, tzinfo=UTC))
+    assert look_up("gemini-3.6-flash").price.input == rate
 
 
 def test_every_model_in_the_table_can_be_read():
