@@ -7,14 +7,13 @@ from functools import lru_cache
 from itertools import pairwise
 
 from receipts_exp.conversation.chats.dates import Numbers, read_dates
+from receipts_exp.conversation.chats.month_names import month_in
 from receipts_exp.conversation.chats.names import visible
 from receipts_exp.errors import InputError
 
 _EPOCH_SECONDS = (10**9, 4 * 10**9)  # 2001 to 2096; smaller numbers count from some other day
 _SPREADSHEET_DAYS = (25_000, 73_000)
 _LONGEST = 80
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH_NAME = re.compile(rf"(?<![a-z])(?:{'|'.join(_MONTHS)})", re.IGNORECASE | re.ASCII)
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d\d?)?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)(?:[T ]?(\d\d)(\d\d)(\d\d)Z?)?")
 _DATE = re.compile(r"(?<![\d:])(\d{4}|\d\d?) ?[-/.年년] ?(\d\d?) ?[-/.月월] ?(\d{4}|\d\d?)(?![\d:])")
@@ -104,7 +103,7 @@ def utc_date(days: int) -> dt.date:
 
 
 def written_date(text: str) -> Numbers | None:
-    """The numbers of the date in a text. With an English month, they are year, month and day."""
+    """The numbers of the date in a text. With a month in words, they are year, month and day."""
     found = _from_text(visible(text))
     return found[0] if found else None
 
@@ -125,15 +124,13 @@ def _from_text(text: str) -> tuple[Numbers, float] | None:
     if date := _DATE.search(text):
         clock = _CLOCK.search(text, date.end()) or _CLOCK.search(text, 0, date.start())
         return (int(date[1]), int(date[2]), int(date[3])), _seconds(clock) if clock else 0
-    if not (month := _MONTH_NAME.search(text)):
-        return None
     clock = _CLOCK.search(text)
     rest = text[: clock.start()] + _ZONE.sub("", text[clock.end() :]) if clock else text
     numbers = re.findall(r"\d+", rest)
-    if len(numbers) != 2:
+    if len(numbers) != 2 or not (month := month_in(rest)):
         return None
     day, year = map(int, sorted(numbers, key=lambda number: len(number) == 4))
-    written = (year + 2000 if year < 100 else year, _MONTHS.index(month[0].lower()) + 1, day)
+    written = (year + 2000 if year < 100 else year, month, day)
     return (written, _seconds(clock) if clock else 0) if day <= 31 else None
 
 

@@ -1,10 +1,13 @@
 """The order of day and month, and other calendars."""
 
 import datetime as dt
+from itertools import product
 
 import pytest
+from babel.dates import format_date
 
 from receipts_exp.conversation.chats.dates import gregorian
+from receipts_exp.conversation.chats.timestamps import written_date
 from receipts_exp.errors import InputError
 
 
@@ -74,3 +77,33 @@ def test_the_lunar_calendar_is_refused(read):
 )
 def test_calendars(written, date):
     assert gregorian(*written) == date
+
+
+@pytest.mark.parametrize(
+    ("stamp", "month"),
+    [
+        ("mar, 13 jun 2023", 6),
+        ("mar 13 ene 2023", 1),
+        ("mar, 13 mar 2023", 3),
+        ("mardi 13 juin 2023", 6),
+        ("13. marraskuuta 2023", 11),
+        ("13 de junio de 2023", 6),
+        ("13-Sept-23", 9),
+        ("May 13 2023 10:00 MST", 5),
+        ("13 Mar 2023 10:00 (Central European Time)", 3),
+    ],
+)
+def test_a_month_in_words_is_read_in_its_own_language(stamp, month):
+    assert written_date(stamp) == (2023, month, 13)
+
+
+def test_a_month_on_which_languages_disagree_is_not_guessed():
+    assert written_date("13 listopada 2023") is None  # November in Poland, October in Croatia
+
+
+@pytest.mark.parametrize("language", ["de", "es", "fi", "fr", "id", "it", "nl", "pt", "ro", "ru", "sv", "tr"])
+def test_every_month_is_read_beside_every_weekday(language):
+    for month, day, form in product(range(1, 13), range(10, 17), ("EEE, d MMM y", "full")):
+        stamp = format_date(dt.date(2023, month, day), form, locale=language)
+        assert written_date(stamp) in ((2023, month, day), None), stamp
+        assert written_date(stamp) or form != "full", stamp
