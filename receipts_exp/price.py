@@ -49,6 +49,8 @@ class Price(Settings):
     possible_region: str | None = Field(default=None, exclude=True)
     is_guess: bool = Field(default=False, exclude=True)
     """The model is not listed, and the user has not given its price."""
+    is_listed: bool = Field(default=False, exclude=True)
+    """It was looked up. Listed prices change, so a resumed run looks it up again."""
 
     @staticmethod
     @cache

@@ -1,4 +1,5 @@
-# llama.cpp (port 8080), Ollama (11434) or vLLM (8000) on this machine. model.name is required.
+# `llama-server --port 8080` (its default is 9931 from b11521), Ollama (11434) or vLLM (8000) on this machine.
+# model.name is required.
 defaults: [_base, _self_]
 
 preset: local

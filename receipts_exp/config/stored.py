@@ -157,7 +157,7 @@ def _stale(
     for role in roles:
         if f"{role}.name" in typed and now[role, "name"] != then.get((role, "name")):
             yield from (f"{role}.{key}" for key in _OF_ITS_NAME)
-        if then.get((role, "price", "is_guess")):
+        if then.get((role, "price", "is_guess")) or then.get((role, "price", "is_listed")):
             yield f"{role}.price"
 
 

@@ -19,11 +19,15 @@ _ALL_EFFORTS = ["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 CAUTIOUS = {"input": 15, "output": 75, "long_after": None}
 """For a model with no known price. Few listed models cost more, and those are sold as premium ones."""
 _REFUSED: dict[str, dict[str, Any]] = {
-    r"gpt-6\.1-sol": {"efforts": ["low", "medium", "high", "xhigh", "max"]},
+    r"gpt-(6(\.\d+)?-astra|6\.\d+-sol)": {"efforts": ["low", "medium", "high", "xhigh", "max"]},
+    r"(chat)?gpt-[34]": {"takes_temperature": True},
     r"claude-haiku-4-5": {"efforts": []},
     r"(anthropic/)?claude-[a-z]+-5": {"takes_temperature": False},
 }
 """By the start of a model's name, what its provider documents and the price table does not hold."""
+
+
+_IGNORES_TEMPERATURE = re.compile(r"gemini-(3\.5-flash-lite|3\.([6-9]|\d\d)|[4-9])")
 
 
 @dataclass(frozen=True)
@@ -154,6 +158,8 @@ def named_model(
     values = _replaced(values, found)
     if listing is None and found.keys() & {"price.input", "price.output"}:
         values["price"]["is_guess"] = True
+    elif found.keys() >= {"price.input", "price.output"}:
+        values["price"]["is_listed"] = True
     model = ModelSettings.model_validate(values)
 
     notices = [*_ignored_settings(model, role)]
@@ -244,7 +250,7 @@ def _too_cheap(model: ModelSettings, listed: Price, role: str) -> Iterator[Notic
 def _ignored_settings(model: ModelSettings, role: str) -> Iterator[Notice]:
     if model.temperature is not None and model.sent_temperature is None:
         yield Notice(f"{model.name} takes no temperature here, so {role}.temperature=0 is not sent.")
-    if model.sent_temperature is not None and "gemini-3.5-flash-lite" in model.name:
+    if model.sent_temperature is not None and _IGNORES_TEMPERATURE.search(model.name):
         yield Notice(f"{model.name} is reported to ignore {role}.temperature.")
     if model.tier not in (None, "auto", "default", "standard_only", *model.price.tier_factors):
         yield Notice(

@@ -151,9 +151,9 @@ class ModelSettings(Settings):
             )
 
     def _takes(self, rule: bool | str) -> bool:
-        """With no effort given, a model that lacks `none` reasons."""
+        """With no effort given, a model that has efforts reasons: OpenAI then uses `medium`."""
         if rule == "without_reasoning":
-            return self.effort == "none" or (self.effort is None and "none" in (self.efforts or ["none"]))
+            return self.effort == "none" or not self.efforts
         return bool(rule)
 
     @property

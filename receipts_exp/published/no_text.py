@@ -85,7 +85,7 @@ class NoText:
             {
                 key: value if ".".join(key) in _NAMES or self._hidden(value) == value else MASK
                 for key, value in flat(config).items()
-                if set(key) <= shipped_words() | _NAMES | {"choices", "model@judge", "is_guess"}
+                if set(key) <= shipped_words() | _NAMES | {"choices", "model@judge", "is_guess", "is_listed"}
                 and (key[0] != "prompt" or key[-1] == "name")
             }
         )

@@ -27,6 +27,7 @@ CAP_SHARE = 0.25
 STRANGE_PAGES = 3
 """An address that has never streamed is no API if it answers 200 this many times with something else."""
 CHECK_ADDRESS = "Check the model's `base_url`, which often ends in /v1, and that the server is running."
+_NEWER_PORT = " From b11521, llama-server listens on port 9931 unless you start it with --port 8080."
 
 
 @dataclass(eq=False)
@@ -271,7 +272,8 @@ class Health:
         if fault.kind == "refused":
             return f"{self._host} cannot be used. {fault.message}"
         if fault.kind == "unreachable" and not (self._has_streamed and tries_left):
-            return f"{self._host} cannot be reached. {fault.message}\n{CHECK_ADDRESS}"
+            port = _NEWER_PORT if self._host.endswith(":8080") else ""
+            return f"{self._host} cannot be reached. {fault.message}\n{CHECK_ADDRESS}{port}"
         return None
 
 

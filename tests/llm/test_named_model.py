@@ -9,9 +9,12 @@ import pytest
 import yaml
 
 from receipts_exp.config.presets import model_preset
+from receipts_exp.errors import InputError
 from receipts_exp.llm import named_model as price_table
+from receipts_exp.llm.faults import Fault
 from receipts_exp.llm.named_model import look_up, named_model
 from receipts_exp.price import Price, Usage
+from receipts_exp.runner.health import Health
 from tests.support.commands import write_chat
 
 HOSTED = ["anthropic", "gemini", "gpt-4o-mini", "openai", "openrouter"]
@@ -161,3 +164,41 @@ def test_a_group_that_ran_with_the_preset_s_window_resumes_for_free(receipts, pa
 )
 def test_a_figure_too_large_to_count_with_is_refused(receipts, paid, word):
     assert f"model.{word.partition('=')[0]}=" in receipts.run(*paid, f"model.{word}", code=2).err
+
+
+@pytest.mark.parametrize("name", ["gpt-6-astra", "gpt-6.1-sol", "gpt-6.2-sol", "gpt-6.3-astra"])
+def test_a_model_that_always_reasons_gets_no_effort_none_and_no_temperature(name):
+    with pytest.raises(ValueError, match="effort=none is not allowed"):
+        named("openai", name=name)
+    assert named("openai", name=name, effort="low", temperature=0).settings.sent_temperature is None
+
+
+@pytest.mark.parametrize(("name", "sent"), [("gpt-6-luna", None), ("gpt-6-sol", None), ("gpt-4o", 0)])
+def test_with_no_effort_only_a_model_that_never_reasons_gets_a_temperature(name, sent):
+    assert named("openai", name=name, effort=None, temperature=0).settings.sent_temperature == sent
+
+
+def test_with_no_effort_tools_are_refused():
+    with pytest.raises(InputError, match="effort=none"):
+        named("openai", effort=None).settings.check_tools("model")
+
+
+@pytest.mark.parametrize(
+    ("name", "ignores"), [("gemini-3.5-flash", False), ("gemini-3.6-flash", True), ("gemini-3.8-flash", True)]
+)
+def test_gemini_is_said_to_ignore_a_temperature_from_3_6(name, ignores):
+    notices = named("gemini", name=name, temperature=0).notices
+    assert any("ignore model.temperature" in notice.text for notice in notices) == ignores
+
+
+def test_resuming_follows_a_listed_price_that_has_risen(receipts, paid, monkeypatch):
+    receipts.run(*paid, "model.name=gemini-3.6-flash", "poems=1")
+    words = "resume", "eval", *paid[1:], "poems=2", "--plan", "--format", "json"
+    before = receipts(*words).json["worst_usd"]
+    monkeypatch.setattr(price_table, "_now", lambda: datetime(2027, 2, 1, tzinfo=UTC))
+    assert receipts(*words).json["worst_usd"] == pytest.approx(2 * before)
+
+
+def test_a_closed_port_8080_names_the_newer_default_of_llama_cpp():
+    fault = Fault("unreachable", "No connection", free=True)
+    assert "9931" in Health("localhost:8080", print).why_stop(fault, tries_left=False)
