@@ -158,7 +158,9 @@ def _session(config_dir: Folder | None) -> Iterator[None]:
     from receipts_exp.config.composer import isolated
     from receipts_exp.console import showing_progress
     from receipts_exp.page import views_from
+    from receipts_exp.secrets import remember_environment
 
+    remember_environment()
     folder = None if config_dir is None else os.fspath(config_dir)
     with isolated(folder), views_from(folder), showing_progress():
         yield

@@ -5,7 +5,8 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, unquote_plus, urlsplit
@@ -25,6 +26,28 @@ _TOKEN_SHAPE = re.compile(
     r"|(?<![A-Za-z0-9])(?=[A-Za-z]*[0-9])(?=[0-9]*[A-Za-z])[A-Za-z0-9]{16}"  # 16 letters and digits, mixed
     r"|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+_ISSUED_TOKENS = {
+    "sk-": r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z0-9]{16})[\w-]{20,}",  # OpenAI, Anthropic, OpenRouter
+    "sk_live_": r"[A-Za-z0-9]{20,}",  # Stripe
+    "hf_": r"[A-Za-z0-9]{30,}",
+    "ghp_": r"[A-Za-z0-9]{36,}",
+    "gho_": r"[A-Za-z0-9]{36,}",
+    "github_pat_": r"\w{40,}",
+    "glpat-": r"[\w-]{20,}",
+    "AKIA": r"[A-Z0-9]{16}\b",  # Amazon
+    "AIza": r"[\w-]{35}",  # Google
+    "xox": r"[abprs]-[\w-]{20,}",  # Slack
+    "-----BEGIN": r"[A-Z ]* PRIVATE KEY[A-Z ]*-----(?:\s|\\n|[\w-]+: .*|[A-Za-z0-9+/=]{16,})*"
+    r"(?:[A-Za-z0-9+/=\s\\]{0,40}-----END[A-Z ]*-----)?",
+}
+"""For each prefix that an issuer gives its secrets, the pattern of the rest."""
+_ISSUED = {
+    prefix: re.compile(rf"{prefix}(?<![A-Za-z0-9]{prefix}){rest}", re.ASCII)
+    for prefix, rest in _ISSUED_TOKENS.items()
+}
+_LONGER_THAN_A_WORD = 16
+
 _known: set[str] = set()
 
 
@@ -76,11 +99,49 @@ def remember_url(url: str) -> None:
         remember(secret)
 
 
+def remember_environment() -> None:
+    """Mask the tokens that the user keeps in variables, whether or not this run sends them."""
+    hugging_face_token()
+    for name, value in os.environ.items():
+        value = value.strip()
+        is_token = len(value) >= _LONGER_THAN_A_WORD and not value.startswith(("/", "~"))
+        if is_token and _SECRET_VARIABLE.search(name):
+            remember(value)
+
+
 def mask(text: str) -> str:
-    """The text without any remembered secret. Everything else is left as it is."""
-    for secret in sorted(_known, key=len, reverse=True):
-        text = text.replace(secret, MASK)
+    """The text without any remembered secret, private key or token of a well-known issuer."""
+    return _without(text, _known)
+
+
+def mask_prompt(text: str) -> str:
+    """As `mask`, but a placeholder that could be a word of the text, such as `not-needed`, stays."""
+    return _masked_prompt(text, frozenset(_known))
+
+
+@lru_cache(maxsize=8)  # samples share one long prefix
+def _masked_prompt(text: str, known: frozenset[str]) -> str:
+    tokens = (secret for secret in known if len(secret) >= _LONGER_THAN_A_WORD or re.search(r"\d", secret))
+    return _without(text, tokens)
+
+
+def mask_issued(text: str) -> str:
+    """The text without the secrets that are known by their form. It is the same on every machine."""
+    for prefix, pattern in _ISSUED.items():
+        if prefix in text:
+            text = pattern.sub(MASK, text)
     return text
+
+
+def may_hold_a_secret(text: str) -> bool:
+    """A quick test, which also serves for JSON."""
+    return any(start in text for start in (*_known, *_ISSUED))
+
+
+def _without(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, MASK)
+    return mask_issued(text)
 
 
 def mask_fields(value: Any, prepare: Callable[[str], str] = str) -> Any:

@@ -12,6 +12,7 @@ from typing import NoReturn
 from receipts_exp.cli.arguments import parse
 from receipts_exp.console import say, showing_progress
 from receipts_exp.errors import Interrupted, ReceiptsError, system_cure
+from receipts_exp.secrets import remember_environment
 
 
 def execute(argv: Sequence[str]) -> int:
@@ -20,6 +21,7 @@ def execute(argv: Sequence[str]) -> int:
         args: argparse.Namespace = parse(argv)
         from receipts_exp.page import views_from
 
+        remember_environment()
         with views_from(getattr(args, "config_dir", None)), showing_progress():
             resolve_name(f"receipts_exp.cli.{args.handler}")(args)
         sys.stdout.flush()

@@ -25,6 +25,7 @@ from receipts_exp.runner.costs import Repricing, repricings
 from receipts_exp.runner.forecast import Forecast, first_request, forecast
 from receipts_exp.runner.job import Job, MonthlyCap
 from receipts_exp.runner.ledger import History
+from receipts_exp.secrets import mask_prompt
 from receipts_exp.stats.power import Design
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.month import Month, this_month
@@ -470,7 +471,7 @@ def first_prompt(batch: Batch) -> str:
     request = next(filter(None, map(first_request, batch.jobs)), None)
     if request is None:
         raise InputError("These settings call no model, so there is no prompt. Choose settings that do.")
-    return "\n\n".join(filter(None, (request.system, request.prefix + request.tail)))
+    return mask_prompt("\n\n".join(filter(None, (request.system, request.prefix + request.tail))))
 
 
 def _known(figures: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import errno
 import json
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
@@ -18,6 +19,7 @@ from receipts_exp.llm.faults import Fault, quote
 from receipts_exp.llm.protocols import protocol_of
 from receipts_exp.llm.reply import Reply, ReplyReader
 from receipts_exp.llm.settings import ModelSettings, Timeouts
+from receipts_exp.secrets import mask_prompt
 from receipts_exp.task import Request
 from receipts_exp.version import __version__
 
@@ -45,7 +47,9 @@ class Client:
 
     def call(self, model: ModelSettings, request: Request, key: str) -> Send:
         """Prepare a call, and give the function that sends it."""
-        return partial(self.send, model, self.prepare(model, protocol_of(model).body(model, request), key))
+        return partial(
+            self.send, model, self.prepare(model, protocol_of(model).body(model, _masked(request)), key)
+        )
 
     def prepare(self, model: ModelSettings, body: Mapping[str, Any], key: str) -> httpx.Request:
         """The request, unsent. Whatever makes a call impossible is raised here, before any reservation."""
@@ -172,6 +176,20 @@ class Client:
                 transport=httpx.AsyncHTTPTransport(limits=limits, proxy=proxy),
             )
         return self._pools[model.base_url]
+
+
+def _masked(request: Request) -> Request:
+    """The request without any secret that its text holds. Every call passes through here."""
+    return replace(
+        request,
+        system=mask_prompt(request.system),
+        prefix=mask_prompt(request.prefix),
+        tail=mask_prompt(request.tail),
+        history=[
+            [replace(result, text=mask_prompt(result.text)) for result in results]
+            for results in request.history
+        ],
+    )
 
 
 def _token(model: ModelSettings) -> str:

@@ -9,6 +9,7 @@ from receipts_exp.memories.history import Probe, Turn, text_tokens
 from receipts_exp.memories.priming import PRIME, RECALL, Effort, Recall
 from receipts_exp.page import PaidCall, Shown
 from receipts_exp.safe_text import whole_characters
+from receipts_exp.secrets import mask
 from receipts_exp.task import Result
 
 MOST_LISTED, FIRST_LISTED = 150, 20
@@ -45,7 +46,7 @@ def _is_cited(item: Turn | str, probe: Probe) -> bool:
 
 
 def _entry(item: Turn | str) -> dict[str, object]:
-    text = " ".join(_text(item)[: 4 * OPENING].split())
+    text = " ".join(mask(_text(item)[: 4 * OPENING]).split())
     opening = whole_characters(text if len(text) <= OPENING else f"{text[: OPENING - 1]}…")
     return (
         {"id": item.id, "role": item.role, "text": opening} if isinstance(item, Turn) else {"text": opening}

@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from receipts_exp.errors import StorageError
+from receipts_exp.secrets import mask_fields, may_hold_a_secret
 from receipts_exp.store.files import append_line, reading, replace_file, writing
 from receipts_exp.store.records import Group, Row
 
@@ -26,7 +27,10 @@ def sample_order(sample: str) -> list[tuple[int, str]]:
 def encode(row: Row) -> bytes:
     fields = _ROW.dump_python(row, mode="json")
     flat = {"group": row.group, "sample": row.sample, **fields["result"], "steps": fields["steps"]}
-    return json.dumps(flat, separators=(",", ":")).encode() + b"\n"
+    line = json.dumps(flat, separators=(",", ":"))
+    if may_hold_a_secret(line):  # a row quotes the user's text
+        line = json.dumps(mask_fields(flat), separators=(",", ":"))
+    return line.encode() + b"\n"
 
 
 def keep_latest(rows: dict[tuple[str, str], Row], row: Row) -> None:
