@@ -18,6 +18,7 @@ from receipts_exp.tasks.poems import settings as poem_settings
 from tests.support.commands import ROOT, TOKEN, Receipts, closed_port
 from tests.support.endpoint import Endpoint
 from tests.support.judge import agent_and_judge
+from tests.support.vaults import reader
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["MLFLOW_MODEL_CATALOG_URI"] = ""
@@ -160,3 +161,10 @@ def judged(receipts, endpoint, monkeypatch):
     endpoint.script = agent_and_judge
     urls = f"model.base_url={endpoint.url}", f"judge.base_url={endpoint.url}"
     return [*urls, "retry.waits=[0,0]", "judge_controls=false"]
+
+
+@pytest.fixture
+def qa(judged, endpoint):
+    """The settings for questions about `write_reports`' documents, at the loopback endpoint."""
+    endpoint.script = reader
+    return [*judged[:-1], "qa.documents=reports/", "qa.questions=questions.csv"]

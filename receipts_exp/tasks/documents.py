@@ -3,24 +3,38 @@
 import logging
 import os
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from receipts_exp.conversation.chat_file import redacted_messages
 from receipts_exp.conversation.chats import read_chat
+from receipts_exp.conversation.chats.advice import UnreadExport
+from receipts_exp.conversation.chats.chat import NotAChat
 from receipts_exp.conversation.chats.decoding import to_utf8
+from receipts_exp.conversation.chats.reader import is_table
+from receipts_exp.conversation.redaction import redact
 from receipts_exp.errors import InputError
 from receipts_exp.fingerprint import digest, fingerprint
 from receipts_exp.safe_text import whole_characters
+from receipts_exp.secrets import MASK, mask_issued, mask_prompt
+from receipts_exp.tasks.document_files import OWN_OUTPUT, choose_files
+from receipts_exp.tasks.own_output import is_own_output
 
 MOST_CHARACTERS = 50_000_000
 _HTML = (".html", ".htm", ".xhtml")
 _TEXT = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".org", ".tex", ".log", ".csv", ".tsv")
 _DATA = (".json", ".jsonl", ".ndjson", ".xml", ".yaml", ".yml")
+_NEVER_A_CHAT = (".rst", ".org", ".tex", ".log")
 _MOST_NAMED = 20
 _MOSTLY = 0.6
+_TABLES = ("CSV", "TSV", "JSON", "JSON Lines")
+_CHAT_CURE = (
+    "Save what `receipts read FILE --format json` prints, with any option that it asks for, in its place"
+)
+SKIPPED = "Skipped: "
+"""Begins the note that names the files which were not read."""
 
 logging.getLogger("pypdf").addHandler(logging.NullHandler())  # else it prints each flaw of a file
 
@@ -47,42 +61,41 @@ def decoded(path: Path, notes: list[str]) -> str:
     return data.decode().replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_documents(given: str, key: str, without: Path | None = None) -> Documents:
-    """`key` is the setting that names them. `without` is a file that must not be shown: the answers."""
+def read_documents(given: str, key: str, gives_answers: Callable[[Path], bool] | None = None) -> Documents:
+    """Read a file or a folder. `key` is the setting that names it, and `gives_answers` tells a sheet."""
     root = Path(os.path.expanduser(given))
     if not root.exists():
         raise InputError(f"{key}={given}: there is no such file or folder. Check its path.")
-    found = sorted(_files(root)) if root.is_dir() else [root]
-    files = [path for path in found if not (without and path.resolve() == without.resolve())]
+    files, skipped = choose_files(root)
     too_much = f"{key}={given} has more than the limit of {MOST_CHARACTERS:,} characters. Give a part of it."
     if sum(path.stat().st_size for path in files if path.suffix.lower() in _TEXT) > MOST_CHARACTERS:
         raise InputError(too_much)
-    texts, notes, skipped, size = {}, list[str](), [], 0
+
+    def name_within(path: Path) -> str:
+        return name_of(path.relative_to(root).as_posix() if root.is_dir() else path.name)
+
+    texts, notes, size = {}, list[str](), 0
     for path in files:
-        name, own = name_of(path.relative_to(root).as_posix() if root.is_dir() else path.name), list[str]()
+        own_notes: list[str] = []
         try:
-            texts[name] = _text(path, own)
+            if gives_answers and gives_answers(path):
+                raise InputError("it is a sheet of questions with their answers")
+            text = _text(path, own_notes)
         except InputError as error:
-            skipped.append(f"{name} ({str(error).rstrip('.')})")
+            skipped[path] = str(error).rstrip(".")
             continue
-        notes += [f"{name}: {note}" for note in own]
-        if (size := size + len(texts[name])) > MOST_CHARACTERS:
+        texts[name_within(path)] = text
+        notes += [f"{name_within(path)}: {note}" for note in own_notes]
+        if (size := size + len(text)) > MOST_CHARACTERS:
             raise InputError(too_much)
+    reasons = [f"{name_within(path)} ({reason})" for path, reason in sorted(skipped.items())]
     if not texts:
         raise InputError(
-            f"{key}={given} has no text to read: {'; '.join(skipped[:_MOST_NAMED]) or 'it is empty'}. "
+            f"{key}={given} has no text to read: {'; '.join(reasons[:_MOST_NAMED]) or 'it is empty'}. "
             "Give text, Markdown, HTML, PDF, Word (.docx) or a chat export."
         )
-    notes = notes[:_MOST_NAMED] + ([f"Skipped: {'; '.join(skipped)}."] if skipped else [])
+    notes = notes[:_MOST_NAMED] + ([f"{SKIPPED}{'; '.join(reasons)}."] if reasons else [])
     return Documents(dict(sorted(texts.items())), tuple(notes))
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    """Without hidden files, the locks that Word leaves, and our own results, which hold the right answers."""
-    for path in folder.iterdir():
-        is_ours = path.is_dir() and any((path / name).exists() for name in ("calls.jsonl", ".exported-files"))
-        if not (is_ours or path.name.startswith((".", "~$", "__MACOSX", "mlflow.db", "mlflow-artifacts"))):
-            yield from _files(path) if path.is_dir() and not path.is_symlink() else [path] * path.exists()
 
 
 def _text(path: Path, notes: list[str]) -> str:
@@ -95,15 +108,24 @@ def _text(path: Path, notes: list[str]) -> str:
         elif suffix == ".docx":
             text = _word(path)
         else:
-            text = _chat(path, notes) or decoded(path, notes)
+            text = decoded(path, notes) if suffix in _NEVER_A_CHAT else _chat_or_text(path, notes)
+            text = _markdown(text) if suffix in _HTML else text
     except InputError:
         raise
     except Exception as error:  # the libraries' errors share no narrower base
         raise InputError(f"it cannot be read: {type(error).__name__}") from error
-    text = whole_characters(_markdown(text) if suffix in _HTML else text).strip()
+    text = whole_characters(text).strip()
     if not text or "\0" in text[:4096]:
         raise InputError("it has no text; a scan needs OCR first" if suffix == ".pdf" else "it has no text")
-    return text
+    if is_own_output(text):
+        raise InputError(OWN_OUTPUT)
+    # Before the text is cut into passages, since a private key is longer than one.
+    masked = mask_issued(text)
+    if masked.strip() == MASK or (suffix in _DATA and masked != text and "PRIVATE KEY" in text):
+        raise InputError("it holds a secret key")
+    if mask_prompt(text) != text:
+        notes.append(f"It holds a token or a key, which is sent as {MASK}.")
+    return masked
 
 
 def _pdf(path: Path, notes: list[str]) -> str:
@@ -138,26 +160,36 @@ def _markdown(html: str) -> str:
     )
 
 
-def _chat(path: Path, notes: list[str]) -> str | None:
-    """None for any other text. A table is kept whole, as its other columns may matter."""
-    if path.suffix.lower() not in (".txt", ".md", ".zip", *_DATA):
-        return None
+def _chat_or_text(path: Path, notes: list[str]) -> str:
+    """Any text as it is, but whatever a chat reader recognises only with its contact details redacted."""
+    is_zip = path.suffix.lower() == ".zip"
+    text = "" if is_zip else decoded(path, notes)
     try:
         chat = read_chat(path)
     except InputError as error:
-        if path.suffix.lower() == ".zip":
-            raise InputError(f"a zip is read only as a chat export. {error.__cause__}") from error
-        return None
-    if chat.format in ("CSV", "TSV", "JSON", "JSON Lines"):
-        return None
-    text = "\n".join(f"[{each.date}] {each.sender}: {each.text}" for each in redacted_messages(chat))
-    if path.suffix.lower() in _TEXT and _letters(text) < _MOSTLY * _letters(decoded(path, [])):
-        return None  # it only quotes a chat or a log
-    notes.append(
-        f"It was read as a chat ({chat.format}), with email addresses and phone numbers redacted. "
-        "`receipts read` says what was left out."
-    )
-    return text
+        cause = error.__cause__
+        if is_zip:
+            raise InputError(f"a zip is read only as a chat export. {cause}") from error
+        if isinstance(cause, UnreadExport):
+            raise InputError(f"it is a chat that cannot be read. {cause}") from error
+        if isinstance(cause, NotAChat):
+            return text
+        if is_table(path) and redact(text) == text:  # such as a list of posts, with nothing to redact
+            return text
+        raise InputError(f"it is a chat that cannot be read. {cause} {_CHAT_CURE}") from error
+    messages = "\n".join(f"[{each.date}] {each.sender}: {each.text}" for each in redacted_messages(chat))
+    # A table's other columns may matter, and so does the rest of a text that only quotes a chat.
+    is_quoted = path.suffix.lower() in _TEXT and _letters(messages) < _MOSTLY * _letters(text)
+    if chat.format not in _TABLES and not is_quoted:
+        notes.append(
+            f"It was read as a chat ({chat.format}), with email addresses and phone numbers redacted. "
+            "`receipts read` says what was left out."
+        )
+        return messages
+    redacted = redact(text)
+    if redacted != text:
+        notes.append("It holds a chat, so its email addresses and phone numbers are redacted.")
+    return redacted
 
 
 def _letters(text: str) -> int:

@@ -12,9 +12,9 @@ from receipts_exp.conversation.gallery import Gallery
 from tests.support.commands import ROOT, stored_bytes, write_chat
 from tests.support.endpoint import poem
 from tests.support.judge import agent_and_judge
+from tests.support.vaults import write_sheet
 from tests.tasks.beam.builders import write_chats
 from tests.tasks.needles.test_needles import reader
-from tests.tasks.qa.conftest import write_sheet
 
 MARK = "Zyxmark"
 

@@ -1,10 +1,10 @@
+"""Documents that hold the codes of vaults, and a scripted reader of them."""
+
 import csv
 import json
 import random
 import re
 from pathlib import Path
-
-import pytest
 
 from tests.support.judge import is_judged
 
@@ -41,9 +41,3 @@ def write_reports(questions, characters):
         )
     write_sheet(rows)
     return rows
-
-
-@pytest.fixture
-def qa(judged, endpoint):
-    endpoint.script = reader
-    return [*judged[:-1], "qa.documents=reports/", "qa.questions=questions.csv"]

@@ -88,6 +88,12 @@ def find_chats(
     return offers, notes
 
 
+def is_table(path: Path) -> bool:
+    """Whether a file that some reader recognises is only a table with a chat's columns, and from no app."""
+    with open_export(path) as contents:
+        return all(_reader_of(TextFile(file, None, READING)) in _TABLES for file in contents.files)
+
+
 def _reader_of(file: TextFile) -> Reader:
     for reader in (*_APPS, *_TABLES):
         if reader.recognises(file):

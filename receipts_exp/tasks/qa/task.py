@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from typing import Literal
@@ -25,6 +25,7 @@ from receipts_exp.tasks.questions import History, Questions, QuestionSettings, Q
 PASSAGE = 1000
 """The most characters of a passage. It ends at the strongest break in its second half."""
 _BREAKS = tuple(map(re.compile, (r"\n\s*\n(?=#)", r"\n\s*\n", r"[.!?]\s|[。！？]", r"\n", r"\s")))
+_NEVER_A_SHEET = (".pdf", ".docx", ".zip", ".html", ".htm", ".xhtml", ".xml")
 _EXAMPLE = Path(__file__).with_name("example")
 _MOST_PLACES, _MOST_NAMED = 50, 5
 
@@ -107,7 +108,11 @@ def _read(files: Files) -> Questions:
         )
     sheet, notes = Path(os.path.expanduser(files.questions or _EXAMPLE / "questions.csv")), list[str]()
     rows = read_sheet(sheet, notes if files.questions else [])
-    documents = read_documents(files.documents or str(_EXAMPLE / "documents"), "qa.documents", sheet)
+    documents = read_documents(
+        files.documents or str(_EXAMPLE / "documents"),
+        "qa.documents",
+        partial(_is_a_sheet, {row.question for row in rows}),
+    )
     by_document, named = defaultdict[str, dict[str, Row]](dict), _by_name(list(documents.texts))
     for row in rows:
         name = _document_of(row, named)
@@ -141,6 +146,18 @@ def _read(files: Files) -> Questions:
     credit = "" if files.documents else "The example's documents and questions are model-written."
     hashes = {name: digest(text)[:12] for name, text in documents.texts.items()}
     return Questions(histories, order, documents.digest, (*documents.notes, *notes), credit, files=hashes)
+
+
+def _is_a_sheet(questions: set[str], path: Path) -> bool:
+    """Whether the file is a sheet that shares one of these questions, or cites evidence as only sheets do.
+
+    Any other table of questions and answers, such as a help desk's, is a document.
+    """
+    try:
+        rows = read_sheet(path, []) if path.suffix.lower() not in _NEVER_A_SHEET else []
+    except InputError:
+        return False
+    return any(row.question in questions or row.evidence for row in rows)
 
 
 def _by_name(names: Sequence[str]) -> dict[str, list[str]]:

@@ -10,7 +10,7 @@ import receipts_exp
 from receipts_exp.grading.words import contains, exact, f1
 from tests.support.endpoint import delta
 from tests.support.judge import is_judged
-from tests.tasks.qa.conftest import reader, write_reports, write_sheet
+from tests.support.vaults import reader, write_reports, write_sheet
 
 
 def scores(receipts, metric="score"):
