@@ -1,7 +1,8 @@
 """The test of means for samples that come in clusters, such as the probes of one conversation.
 
-Twenty clusters are too few for a test that assumes nothing. This one is Student's t, so it assumes that the
-clusters' means are spread about normally, and a rare bad cluster that has not been met can mislead it.
+Two tests must both reject. The bounded test over the samples holds for the clusters that were asked about,
+whatever they are like. Student's t over the clusters guards against a lead that a few of them carry. No test
+can speak for unseen clusters from ten or twenty, since a rare odd one may not have been met.
 """
 
 import math
@@ -18,9 +19,11 @@ from receipts_exp.stats.scores import ALPHA, Scores
 def clustered_test(terms: Sequence[Scores]) -> Callable[[float], float]:
     (scores,) = terms
     mean, error = scores.mean, error_of(scores)
+    over_samples = fixed_test([scores]) if scores.is_bounded else lambda most: 0.0
     if not error:  # the clusters all agree, which shows no spread to scale by
-        return fixed_test([scores.cluster_means()])
-    return lambda most: float(special.stdtr(scores.units - 1, (most - mean) / error))
+        over_clusters = fixed_test([scores.cluster_means()])
+        return lambda most: max(over_clusters(most), over_samples(most))
+    return lambda most: max(float(special.stdtr(scores.units - 1, (most - mean) / error)), over_samples(most))
 
 
 def error_of(scores: Scores) -> float:

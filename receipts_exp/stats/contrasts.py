@@ -62,6 +62,21 @@ class Contrast:
         lead = (self.difference or 0) if self.usually is None else self.usually
         return (lead > 0) - (lead < 0)
 
+    def held_to(self, other: "Contrast") -> "Contrast":
+        """This contrast, claiming only what also holds in another reading of the same samples."""
+        if self.p is None:
+            return self
+        agrees = other.p is not None and other.side == self.side
+        return replace(
+            self,
+            p=max(self.p, other.p) if agrees and other.p is not None else 1.0,
+            p_within=None
+            if self.p_within is None
+            else max(self.p_within, 1.0 if other.p_within is None else other.p_within),
+            low=self.low if self.low is None or other.low is None else min(self.low, other.low),
+            high=self.high if self.high is None or other.high is None else max(self.high, other.high),
+        )
+
     def reversed(self) -> "Contrast":
         ends = self.difference, self.high, self.low, self.usually
         gap, low, high, usually = (None if each is None else 0 - each for each in ends)

@@ -31,6 +31,7 @@ class Design:
     clustered: bool = False
     by_signs: bool = False
     """The scores have no bounds. A difference is then the share of pairs won less the share lost."""
+    cluster_size: int = 1
 
     def settles(self, difference: float) -> bool:
         """In enough of some seeded studies, whose means lie either side of a half."""
@@ -64,7 +65,7 @@ class Design:
         if self.by_signs:
             return Evidence(anytime_test if self.sequential else fixed_test, [a], 0.5)
         if self.clustered and not self.sequential:
-            return Evidence(clustered_test, [a - b])
+            return Evidence(clustered_test, [_as_clusters(a - b, self.cluster_size)])
         return evidence_of(a, b, paired=self.paired, sequential=self.sequential)
 
 
@@ -78,13 +79,16 @@ def samples_to_settle(found: Contrast, tests: int, most: int, margin: float | No
     terms = [each.cluster_means() for each in seen.terms]
 
     def is_shown(evidence: Evidence, value: float) -> bool:
-        error = math.sqrt(sum(float(each.linearised().var()) / len(each) for each in evidence.terms))
+        error = math.sqrt(sum(float(each.linearised().var()) / each.units for each in evidence.terms))
         return evidence.p_above(value + float(special.ndtri(POWER)) * error) < ALPHA / tests
 
     def settles(count: int) -> bool:
         grown = replace(
             seen, terms=[_grown(each, count, root) for each, root in zip(terms, (2, 3), strict=False)]
         )
+        if seen.test is clustered_test:
+            size = round(len(seen.terms[0]) / seen.units)
+            grown = replace(grown, terms=[_as_clusters(grown.terms[0], size)])
         is_tie = margin is not None and is_shown(grown.negated(), -margin) and is_shown(grown, -margin)
         return is_tie or is_shown(grown, seen.null)
 
@@ -106,3 +110,9 @@ def _grown(scores: Scores, count: int, root: int) -> Scores:
     """So many of the scores, evenly drawn in every stretch. Different roots give unrelated orders."""
     ranks = np.argsort(np.argsort((0.5 + np.arange(count) * math.sqrt(root)) % 1))
     return scores.at(np.argsort(scores.values)[((ranks + 0.5) * len(scores) / count).astype(np.intp)])
+
+
+def _as_clusters(means: Scores, size: int) -> Scores:
+    """Clusters of so many samples, each of which has its cluster's mean."""
+    clusters = np.repeat(np.arange(len(means)), size).tolist()
+    return Scores.of(np.repeat(means.values, size), (means.low, means.high), clusters=clusters)
