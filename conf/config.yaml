@@ -21,6 +21,7 @@ cap: 8 # dollars for the whole run folder: all groups, sittings and processes
 monthly_cap: ${oc.env:RECEIPTS_MONTHLY_CAP,null} # dollars for this calendar month, over every run in runs_dir
 concurrency: 8
 redo_failed: false
+keep_going: false # go on paying even if a model's first samples all have unusable replies
 retry:
   times: 2
   waits: [5, 15]

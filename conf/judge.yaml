@@ -1,7 +1,7 @@
 # The settings of `receipts judge` and `receipts rate --by-judge`. docs/poems.md explains them.
 defaults:
   - config
-  - model@judge: openai
+  - model@judge: _default_judge
   - _self_
   - rubric: notes
 

@@ -50,20 +50,20 @@ def resume(
 def _paid_for(batch: "Batch") -> "RunResult":
     from receipts_exp.console import attend
     from receipts_exp.experiment.mirroring import mirrored
-    from receipts_exp.experiment.resuming import command_after_a_stop
     from receipts_exp.experiment.running import run_batch
+    from receipts_exp.reports.commands import command_to_go_on
     from receipts_exp.reports.frames import run_result
 
     with mirrored(batch.output):
         outcome = run_batch(batch, partial(attend, may_exit=False))
     if (error := outcome.error) is None:
         return run_result(outcome.report)
-    cap = getattr(error, "enough_cap", None)
-    line = command_after_a_stop(batch, outcome.report.run.folder, cap)
+    line = command_to_go_on(outcome.report.run.folder)
     if isinstance(error, Interrupted):
         raise KeyboardInterrupt(f"{error} The same call resumes. So does: {line}")
-    more = f' with "cap={cap:.2f}"' if cap else ""
-    error.args = (f"{error}\nTo resume, make the same call{more}. Or type: {line}",)
+    if line and error.is_worth_resuming:
+        more = "".join(f' with "{word}"' for word in error.settings_to_go_on)
+        error.args = (f"{error}\nTo resume, make the same call{more}. Or type: {line}",)
     error.run = run_result(outcome.report)
     raise error
 

@@ -27,6 +27,15 @@ class ReceiptsError(Exception):
     run: Any = None
     """The run so far, if `receipts_exp.run` raised this after the run had begun."""
 
+    @property
+    def settings_to_go_on(self) -> list[str]:
+        """What a command must add to get past this."""
+        return []
+
+    @property
+    def is_worth_resuming(self) -> bool:
+        return True
+
 
 class InputError(ReceiptsError):
     """Bad input or settings."""
@@ -47,6 +56,14 @@ class CapReached(ReceiptsError):
     enough_cap: float = 0.0
     """A cap under which the run is likely to finish; 0 if a larger cap would not help."""
 
+    @property
+    def settings_to_go_on(self) -> list[str]:
+        return [f"cap={self.enough_cap:.2f}"] if self.enough_cap else []
+
+    @property
+    def is_worth_resuming(self) -> bool:
+        return bool(self.enough_cap) or isinstance(self, MonthlyCapReached)
+
 
 class MonthlyCapReached(CapReached):
     """It would fit under the run's own cap, but not under that of the month."""
@@ -56,6 +73,14 @@ class EndpointError(ReceiptsError):
     """The endpoint cannot be used."""
 
     exit_code = 4
+
+
+class NothingUsable(EndpointError):
+    """A model's first samples have all had unusable replies."""
+
+    @property
+    def settings_to_go_on(self) -> list[str]:
+        return ["keep_going=true"]
 
 
 class Worse(ReceiptsError):

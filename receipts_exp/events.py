@@ -52,6 +52,16 @@ def listening(listener: Listener, replacing: type | tuple[type, ...] = ()) -> It
         _listeners.reset(before)
 
 
+@contextlib.contextmanager
+def listening_to_nothing() -> Iterator[None]:
+    """Keep the events of the code inside the block from every listener."""
+    before = _listeners.set(())
+    try:
+        yield
+    finally:
+        _listeners.reset(before)
+
+
 def emit(event: Event) -> None:
     for listener in _listeners.get():
         listener(event)

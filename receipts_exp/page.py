@@ -3,7 +3,7 @@
 import contextlib
 import datetime as dt
 import sys
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -132,6 +132,10 @@ GRADES = "second_pass"
 """The key of a sample's detail under which `receipts judge` adds its grades."""
 
 
+UNGRADED = "ungraded"
+"""The key of a sample's detail that gives, by metric, the range which missing grades leave open."""
+
+
 def grade_blocks(result: Result, part: int | None) -> list[Block]:
     """What judges said of one part of a sample or, with None, of the whole of it."""
     return [
@@ -238,6 +242,13 @@ class View:
     def why_other_data(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
         """Given the facts of two groups with equal settings but other data, a likely cause."""
         return None
+
+    def is_edited_data(self, old: Mapping[str, Any], new: Mapping[str, Any], moved: Collection[str]) -> bool:
+        """Given the facts of two groups on different data, whether the new is the old after an edit.
+
+        `moved` holds the config keys that name another file than they did.
+        """
+        return not moved
 
     def most_clusters(self, group: Shown) -> int | None:
         """How many clusters the data has, if that is known, so that no report advises more."""

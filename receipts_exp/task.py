@@ -194,6 +194,8 @@ class Request:
     """If the endpoint refuses it as too long, that fails the sample, and does not stop the run."""
 
 
+CONTROLS = "controls"
+"""The owner of a judge's control calls, and the key of their tallies in details and facts."""
 TOO_LONG = "too-long"
 """The reason of a sample whose prompt does not fit the model's window."""
 
@@ -263,6 +265,8 @@ class GroupSpec:
     rung: Rung | None = None
     is_exhaustive: bool = False
     """A stored sample that `samples` lacks has been withdrawn, and leaves every figure."""
+    random_order: Sequence[str] | None = None
+    """The samples in a random order, if `samples` has them in batches instead, for the provider's cache."""
 
 
 class Task(Protocol):
@@ -287,6 +291,8 @@ class Setup:
     context: int
     budget: int
     memo: dict[object, Any] = field(default_factory=dict)
+    may_stop_early: bool = False
+    """Samples must then begin in a random order."""
 
     def once(self, key: object, make: Callable[[], T]) -> T:
         """Make a thing once for all the groups of a command."""

@@ -1,3 +1,3 @@
 """The one place that holds the release number."""
 
-__version__ = "1.2.0"
+__version__ = "1.3.0"

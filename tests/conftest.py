@@ -107,6 +107,14 @@ def endpoint():
 
 
 @pytest.fixture
+def other(endpoint):
+    """A second endpoint."""
+    server = Endpoint()
+    yield server
+    server.close()
+
+
+@pytest.fixture
 def receipts(tmp_path, monkeypatch, capsys):
     """The command, in an empty folder, with no token, no data and no way to the real addresses."""
     monkeypatch.chdir(tmp_path)

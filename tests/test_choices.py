@@ -120,7 +120,7 @@ def test_planted_targets_are_paired_and_count_once(receipts):
     )
     for poems in (8, 80):
         report = receipts.run(
-            *words, "planted.cue=literal,paraphrase", f"poems={poems}", "--format", "json"
+            *words, "planted.cue=literal,paraphrase", f"poems={poems}", f"name=of{poems}", "--format", "json"
         ).json
         assert on_question(report)["p"] == pytest.approx(2 / 2**8, rel=0.1)
         assert report["groups"][0]["intervals"]["metrics"]["planted_found"][0] == pytest.approx(

@@ -14,7 +14,12 @@ from receipts_exp.config import composer
 from tests.support.commands import ROOT, TOKEN
 from tests.support.judge import agent_and_judge
 
-PAGES = [ROOT / "README.md", ROOT / "benchmarks/README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CHANGELOG.md",
+    ROOT / "benchmarks/README.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 RUN_ELSEWHERE = ("make test", "make ui", "make bench", "export ")
 

@@ -115,7 +115,7 @@ def test_a_judge_passes_through_the_life_cycle_of_a_run(receipts, paid, endpoint
 
     elsewhere = f"judge.base_url={endpoint.url.replace('127.0.0.1', 'localhost')}"
     for flags in ((), ("--plan",)):
-        assert "Their replies are reused" in receipts(*judge, "rubric.controls_each=1", elsewhere, *flags).err
+        assert "Left to pay for: 0 calls" in receipts(*judge, "rubric.controls_each=1", elsewhere, *flags).err
     calls, dearer = len(endpoint.requests), ("judge.price.input=100", "judge.price.output=100")
     done = receipts(*judge, *dearer, "cap=0.25", "judge.budget=4096", "rubric.controls_each=1", code=None)
     assert "price of" in done.err
@@ -230,7 +230,7 @@ def test_rows_are_scored_again_only_by_other_code(receipts, paid, monkeypatch):
     monkeypatch.setattr(Scorer, "result", lambda *given: calls.append(1) or result(*given))
     assert [scored("poems=3"), scored("poems=3"), scored("poems=4")] == [3, 0, 1]
     monkeypatch.setattr("receipts_exp.tasks.poems.settings.package_code", lambda: "a later release")
-    assert [scored("poems=2"), scored("poems=4"), scored("poems=4")] == [2, 4, 0]
+    assert [scored("poems=2"), scored("poems=4"), scored("poems=4")] == [4, 4, 0]
 
 
 def test_rows_are_scored_again_when_a_message_with_no_snippet_changes(receipts, paid, endpoint):

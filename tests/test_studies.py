@@ -200,14 +200,14 @@ def test_all_calls_truncated_is_not_answered_with_a_larger_cap(receipts, paid, e
     assert "cap=" not in done.err
 
 
-def test_unequal_retries_and_topping_up_are_named(receipts, paid):
+def test_unequal_retries_are_named_and_topping_up_changes_the_test(receipts, paid):
     receipts.run(*paid, "poems=2", "retry.times=0")
     receipts.run(*paid, "poems=2", "model.effort=medium")
     assert [warning[:34] for warning in receipts.report()["warnings"][-1:]] == [
         "These groups differ in retry.times"
     ]
     receipts.run(*paid, "poems=3", "model.effort=medium")
-    assert "study.stop_early=true" in receipts.report()["warnings"][-1]
+    assert all(difference["sequential"] for difference in receipts.report()["differences"])
 
 
 def test_plan_suits_the_condition_and_says_what_the_cap_buys(receipts, with_data):

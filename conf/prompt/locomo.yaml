@@ -1,4 +1,4 @@
-# The prompts of task=locomo. All categories are asked alike, so the wording gives none away.
+# The prompts of task=locomo.
 defaults: [qa, _self_]
 
 name: locomo

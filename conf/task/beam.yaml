@@ -4,7 +4,7 @@ defaults:
   - /agent: single
   - /prompt: beam
   - /model: openai
-  - /model@judge: openai
+  - /model@judge: _default_judge
   - _self_
 
 task:

@@ -4,7 +4,7 @@ defaults:
   - /agent: single
   - /prompt: locomo
   - /model: openai
-  - /model@judge: openai
+  - /model@judge: _default_judge
   - _self_
 
 task:
@@ -12,6 +12,8 @@ task:
   head: memory
   roles: [model, judge]
   temperature: 0
+  earlier_defaults: [[adversarial_choice=false]]
+  earlier_values: {adversarial_choice: false}
 
 name: locomo
 
@@ -21,6 +23,7 @@ locomo:
   url: https://raw.githubusercontent.com/snap-research/locomo/3eb6f2c/data/locomo10.json
 
 grader: locomo # its own F1; or judge, exact, contains, f1
+adversarial_choice: true # ask those questions as a choice of two, as the authors do; false asks them openly
 retrieval_only: false # measure evidence recall alone, with no model
 judge_controls: true # ten short calls with known grades; a judge that fails them gives no verdict
 

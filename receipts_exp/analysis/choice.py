@@ -21,6 +21,9 @@ def ranked(groups: Sequence[Summary], metric: Metric) -> list[Summary]:
 
     def place(each: Summary) -> tuple[bool, bool, bool, float]:
         mean, failed = each.mean(metric), each.data.count("failed")
+        if mean is not None and (ungraded := each.ungraded(metric)):
+            at_worst = {id: ends[metric.better == "lower"] for id, ends in ungraded.items()}
+            mean = each.scores(metric, each.values(metric, metric.first_over) | at_worst).mean
         rank = (mean or 0) * (1 if metric.better == "lower" else -1)
         if metric.better == "lower" and metric.first_over == "all" and failed and mean is not None:
             if math.isfinite(worst):

@@ -1,6 +1,7 @@
 """The differences between pairs of groups, in two families: those on the run's question, and the rest."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
@@ -11,7 +12,8 @@ from receipts_exp.stats.anytime import anytime_test
 from receipts_exp.stats.contrasts import Contrast, contrast, holm
 from receipts_exp.stats.power import samples_to_settle
 from receipts_exp.stats.scores import ALPHA
-from receipts_exp.task import Metric, Over
+from receipts_exp.store.reviews import REVIEWS
+from receipts_exp.task import Bounds, Metric, Over
 
 Pair = tuple[Summary, Summary]
 DIFFERENCE_COLUMNS = (
@@ -138,11 +140,13 @@ def differences(
     further: Collection[Pair] | None = None,
     brief: Collection[Pair] = (),
     verdicts_only: bool = False,
+    unseen_tests: int = 0,
 ) -> list[Difference]:
     """Every test of every pair. Each family gets Holm's correction among its own tests.
 
     Only the pairs in `further`, if it is given, are tested on other metrics than the question. Those in
-    `brief`, or all with `verdicts_only`, get no interval and no advice.
+    `brief`, or all with `verdicts_only`, get no interval and no advice. `unseen_tests` could have been on the
+    question but for a choice that was made after there were results, so the correction counts them.
     """
     families: dict[bool, list[Measured]] = {True: [], False: []}
     for a, b in pairs:
@@ -164,7 +168,7 @@ def differences(
     judged = []
     for primary, family in families.items():
         own = margin if primary else None
-        adjusted, within, tests = _corrected(family, sequential)
+        adjusted, within, tests = _corrected(family, sequential, unseen_tests if primary else 0)
         for each, p, p_within in zip(family, adjusted, within, strict=True):
             is_tie = p_within is not None and p_within < ALPHA
             is_open = (
@@ -206,11 +210,13 @@ def _is_worth_testing(a: Summary, b: Summary, metric: Metric, primary: bool) -> 
     """Not if either group lacks the metric, or has its value by construction."""
     if all(other.name != metric.name for other in b.metrics) or metric.name in a.fixed | b.fixed:
         return False
+    if not are_graded_alike(a, b, metric):
+        return False
     return primary or all(side.values(metric, "all") or not side.data.scored() for side in (a, b))
 
 
 def _corrected(
-    family: Sequence[Measured], sequential: bool
+    family: Sequence[Measured], sequential: bool, unseen_tests: int
 ) -> tuple[list[float | None], list[float | None], int]:
     """The adjusted p-values for a difference and for a tie, and the number of tests."""
 
@@ -219,7 +225,7 @@ def _corrected(
         return each.a, each.b, each.metric.name, each.counts
 
     def adjusted(p_values: Mapping[object, float | None]) -> dict[object, float | None]:
-        return dict(zip(p_values, holm(list(p_values.values())), strict=True))
+        return dict(zip(p_values, holm([*p_values.values(), *[1.0] * unseen_tests]), strict=False))
 
     # A sequential family has one size from the start, so that a settled verdict stays settled.
     unknown = 1.0 if sequential else None
@@ -238,7 +244,7 @@ def _corrected(
     return (
         [None if d.contrast.p is None else 1.0 if apart[key(d)] is None else apart[key(d)] for d in family],
         [within[key(each)] for each in family],
-        max(sum(p is not None for p in p_values.values()), 1),
+        max(sum(p is not None for p in p_values.values()) + unseen_tests, 1),
     )
 
 
@@ -290,7 +296,10 @@ def contrast_of(
         if not (ours and theirs):
             return None, (len(ours), len(theirs)), Contrast()
         means = a.scores(metric, ours).mean, b.scores(metric, theirs).mean
-        usable = _in_step(a, b, ours, theirs, paired) if sequential else (ours, theirs)
+        is_in_order = sequential or any(
+            side.group.is_batched and side.data.count("pending") for side in (a, b)
+        )
+        usable = _in_step(a, b, ours, theirs, paired) if is_in_order else (ours, theirs)
         x, y = (side.evidence(metric, own, sequential) for side, own in zip((a, b), usable, strict=True))
         found = contrast(
             *(each if worst is None else replace(each, high=worst) for each in (x, y)),
@@ -303,6 +312,8 @@ def contrast_of(
         return means, (len(ours), len(theirs)), found
 
     means, counts, plain = compared(a.values(metric, over), b.values(metric, over))
+    for ours, theirs in other_readings(a, b, metric, over) if plain.p is not None else ():
+        plain = plain.held_to(compared(ours, theirs)[2])
     any_failed = a.data.count("failed") or b.data.count("failed")
     if not (decides and metric.better == "lower" and over == "all" and any_failed):
         return means, counts, plain
@@ -315,6 +326,64 @@ def contrast_of(
         counts,
         replace(plain, p=strict.p, p_within=within, evidence=strict.evidence, failures=failures),
     )
+
+
+def other_readings(a: Summary, b: Summary, metric: Metric, over: Over) -> Iterator[tuple[Values, Values]]:
+    """The two groups' values in each other way that they could stand, under all of which a verdict must hold.
+
+    A missing grade is put at the worst for one group and at the best for the other, both ways round.
+    Questions that were withdrawn after they had results are put back. If only one group has a result for one,
+    the other's is missing too.
+    """
+    if metric in CALL_METRICS or not math.isfinite(metric.bounds[1]):
+        return
+    known = [{id: (value, value) for id, value in side.values(metric, over).items()} for side in (a, b)]
+    ranges = [own | side.ungraded(metric) for own, side in zip(known, (a, b), strict=True)]
+    readings = [ranges] if ranges != known else []
+    if withdrawn := _withdrawn(a, b, metric, over):
+        readings.append([own | more for own, more in zip(ranges, withdrawn, strict=True)])
+    for ours, theirs in readings:
+        for end in (0, 1):
+            yield _at_end(a, ours, end), _at_end(b, theirs, 1 - end)
+
+
+def _withdrawn(a: Summary, b: Summary, metric: Metric, over: Over) -> list[dict[str, Bounds]]:
+    """For each group, the range of each withdrawn question's value. Empty if there is no such question."""
+    results = [{row.sample: row.result for row in side.data.withdrawn} for side in (a, b)]
+    excluded = ("skipped",) if over == "all" else ("skipped", "failed")
+    ranges: list[dict[str, Bounds]] = [{}, {}]
+    for id in sorted(results[0].keys() | results[1].keys()):
+        found = [own[id] for own in results if id in own]
+        has_no_value = any(
+            result.status == "completed" and result.metrics.get(metric.name) is None for result in found
+        )
+        if has_no_value or any(result.status in excluded for result in found):
+            continue
+        for own, target in zip(results, ranges, strict=True):
+            value = own[id].metrics.get(metric.name) if id in own else None
+            target[id] = metric.bounds if value is None else (value, value)
+    return ranges if ranges[0] else []
+
+
+def _at_end(side: Summary, ranges: Mapping[str, Bounds], end: int) -> Values:
+    """Each sample at the low (0) or the high (1) end of its range, in the order in which they began."""
+    ids = [*(id for id in side.samples if id in ranges), *(id for id in ranges if id not in side.samples)]
+    if side.group.is_exhaustive and len(ids) > len(side.samples):
+        ids.sort()  # the order of their hashes, which is where the withdrawn ones stood
+    return {id: ranges[id][end] for id in ids}
+
+
+def are_graded_alike(a: Summary, b: Summary, metric: Metric) -> bool:
+    """False if they differ both in how they answered and in who graded, which no test could tell apart."""
+    reviews = {side.group.facts.get(REVIEWS, {}).get(metric.name) for side in (a, b)}
+    if len(reviews) > 1:
+        return False
+    if not any(own.by_judge for side in (a, b) for own in side.metrics if own.name == metric.name):
+        return True
+    ours, theirs = ({**side.group.keys, **side.group.traits} for side in (a, b))
+    differing = {key for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key)}
+    of_grading = {key for key in differing if key.partition(".")[0] in ("judge", "grader")}
+    return not (of_grading & {"judge", "grader"}) or of_grading == differing
 
 
 def are_paired(a: Summary, b: Summary) -> bool:
@@ -346,4 +415,7 @@ def _in_step(a: Summary, b: Summary, ours: Values, theirs: Values, paired: bool)
     first, second = ready(a), ready(b)
     if paired:
         first = second = first & second
-    return {s: v for s, v in ours.items() if s in first}, {s: v for s, v in theirs.items() if s in second}
+    return (
+        {id: value for id, value in ours.items() if id in first or id not in a.samples},
+        {id: value for id, value in theirs.items() if id in second or id not in b.samples},
+    )

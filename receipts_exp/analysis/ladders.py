@@ -45,7 +45,7 @@ class RungData:
     def past_window(self) -> Call | None:
         """A call whose prompt the endpoint cut, or refused as too long."""
         latest = {call.reserve.step: call for call in self.data.calls if call.attempt}.values()
-        return next((c for c in latest if c.outcome == TOO_LONG or (c.settle and c.settle.prompt_cut)), None)
+        return next((c for c in latest if c.outcome == TOO_LONG or c.is_cut), None)
 
     @property
     def mostly_failed(self) -> bool:
@@ -67,15 +67,7 @@ class Climb:
     @cached_property
     def obstacle(self) -> RungData | None:
         """The first length that says nothing of the model's memory. The ladder ends below it."""
-        return next((each for each in self.rungs if self.past_window(each) or each.mostly_failed), None)
-
-    def past_window(self, rung: RungData) -> Call | None:
-        """A slight cut shows only in that a far longer prompt was cut to the very same count."""
-        cuts = (x.past_window for x in self.rungs if x.past_window and x.past_window.outcome != TOO_LONG)
-        windows = {call.usage.prompt for call in cuts if call.usage and call.usage.prompt < rung.rung.length}
-        return rung.past_window or next(
-            (x for x in rung.data.calls if x.usage and x.usage.prompt in windows), None
-        )
+        return next((each for each in self.rungs if each.past_window or each.mostly_failed), None)
 
     @cached_property
     def ladder(self) -> Ladder:

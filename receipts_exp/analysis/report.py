@@ -87,7 +87,7 @@ class Report:
 
     @property
     def sequential(self) -> bool:
-        return self.run.folder.study.sequential
+        return self.run.is_sequential
 
     def named_baseline(self, groups: Sequence[Summary]) -> Summary | None:
         """Of these groups, the one that the user or the task names as the baseline."""
@@ -144,7 +144,21 @@ class Report:
             further=() if self.verdicts_only else set(self.pairs),
             brief=brief,
             verdicts_only=self.verdicts_only,
+            unseen_tests=self._unseen_tests,
         )
+
+    @cached_property
+    def _unseen_tests(self) -> int:
+        """Dropping a group, or changing the question, after there were results must not ease the test."""
+        shown = with_dropped = 0
+        for groups in self.comparable:
+            rivals = sum(not summary.group.ceiling for summary in groups)
+            shown += math.comb(rivals, 2)
+            with_dropped += math.comb(
+                rivals + max(self.run.dropped_rivals(summary.group) for summary in groups), 2
+            )
+        could_be_asked = max((len(summary.metrics) for summary in self.groups), default=1)
+        return with_dropped * (could_be_asked if self.run.folder.study.earlier_metrics else 1) - shown
 
     warnings = moved_method("reports.warnings:about_run")
     as_json = moved_method("reports.as_json:run_json")
@@ -164,7 +178,7 @@ def build_report(
     for call in run.journal.calls.values():
         by_group[call.reserve.group].append(call)
     best = {id: usd for calls in by_group.values() for id, usd in best_estimates(calls).items()}
-    sequential = run.folder.study.sequential
+    sequential = run.is_sequential
     groups = [
         Summary(
             run.name,

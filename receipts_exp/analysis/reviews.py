@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Any
 
 from receipts_exp.analysis.summary import estimate_of
-from receipts_exp.stats.contrasts import contrast, holm
+from receipts_exp.stats.contrasts import Contrast, contrast, holm
 from receipts_exp.stats.intervals import Estimate, estimate
 from receipts_exp.stats.scores import ALPHA, Scores
 from receipts_exp.store.records import Group
@@ -83,9 +83,15 @@ class Preference:
 
     @property
     def p(self) -> float | None:
-        """An exact sign test of the pairs that lean either way."""
-        leanings = Scores.of([_leaning(own) for own in self.votes.values()], (-1, 1))
-        return contrast(leanings, Scores.of([0] * len(leanings), (0, 0)), paired=True, with_interval=False).p
+        """An exact sign test of the pairs that lean either way. Unanswered ones count against the leader."""
+        leanings = [_leaning(own) for own in self.votes.values()]
+
+        def tested(values: Sequence[int]) -> Contrast:
+            even = Scores.of([0] * len(values), (0, 0))
+            return contrast(Scores.of(values, (-1, 1)), even, paired=True, with_interval=False)
+
+        found = tested(leanings)
+        return found.held_to(tested([*leanings, *[-found.side] * self.unanswered])).p
 
     @property
     def verdict(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import import_module
+from itertools import chain
 from typing import Any
 
 from receipts_exp.analysis.calls import CallFigures
@@ -20,12 +21,13 @@ from receipts_exp.analysis.samples import (
     with_call_metrics,
 )
 from receipts_exp.events import warn
+from receipts_exp.loopback import is_loopback
 from receipts_exp.moved import moved_method
-from receipts_exp.page import PaidCall, Shown, View, own_view
+from receipts_exp.page import UNGRADED, PaidCall, Shown, View, own_view
 from receipts_exp.stats.intervals import Estimate, estimate_mean
 from receipts_exp.stats.scores import Scores
 from receipts_exp.store.records import Call, Group, Row
-from receipts_exp.store.reviews import Untrusted
+from receipts_exp.store.reviews import REVIEWS, Untrusted
 from receipts_exp.store.run import GroupData
 from receipts_exp.task import Bounds, Metric, Over, TaskInfo
 
@@ -113,7 +115,30 @@ class Summary:
 
     @cached_property
     def fixed(self) -> set[str]:
+        if self.mixed_sources:
+            return {metric.name for metric in self.metrics}
         return untested(self.group, self.view, self.shown(""))
+
+    @cached_property
+    def mixed_sources(self) -> list[str]:
+        """The models or hosts behind one stage, if replies that cannot stand for each other were mixed."""
+        models = (names for names in self.data.served_models.values() if len(names) > 1)
+        hosts = (
+            names for names in self.data.hosts.values() if len({is_loopback(host) for host in names}) > 1
+        )
+        return next(chain(models, hosts), [])
+
+    def ungraded(self, metric: Metric) -> dict[str, Bounds]:
+        """For each sample that lacks a grade for this metric, the range of values that it could have."""
+        if metric in CALL_METRICS or not math.isfinite(metric.bounds[1]):
+            return {}
+        found = {}
+        for row in self.data.rows:
+            if row.result.status == "unjudged" and metric.name not in self.group.facts.get(REVIEWS, ()):
+                found[row.sample] = metric.bounds
+            elif possible := row.result.detail.get(UNGRADED, {}).get(metric.name):
+                found[row.sample] = possible
+        return found
 
     @cached_property
     def samples(self) -> dict[str, Sample]:
@@ -122,7 +147,7 @@ class Summary:
     @cached_property
     def finished(self) -> list[Sample]:
         """Those that are not pending, or held back until others are done."""
-        apart = self.data.held_back
+        apart = self.data.held_back | self.data.cut
         return [x for id, x in self.samples.items() if x.row.result.status != "pending" and id not in apart]
 
     @cached_property
@@ -265,7 +290,7 @@ class Summary:
     @cached_property
     def cut_calls(self) -> list[Call]:
         """Those whose prompt the endpoint seems to have cut."""
-        return [call for call in self.data.calls if call.settle and call.settle.prompt_cut]
+        return [call for call in self.data.calls if call.is_cut]
 
     warnings = moved_method("reports.warnings:about_group")
     as_json = moved_method("reports.as_json:group_json")

@@ -15,6 +15,7 @@ from receipts_exp.experiment.folders import drop_group, list_folder
 from receipts_exp.experiment.mirroring import gather_runs, sync_runs
 from receipts_exp.published.exporting import export
 from receipts_exp.published.importing import import_traces
+from receipts_exp.reports.commands import command_line, name_to_type
 from receipts_exp.reports.pages import report_page
 from receipts_exp.safe_text import printable
 from receipts_exp.secrets import scrub
@@ -67,11 +68,12 @@ def import_run(args: argparse.Namespace) -> None:
     words = [*args.overrides, *([f"runs_dir={args.runs_dir}"] if args.runs_dir else [])]
     report = import_traces(args.folder, args.name, words, args.config_dir, no_text=args.no_text)
     print_page(report_page(report, "brief"))
-    target = report.run.folder.path
-    more = f", and `receipts resume {target}` goes on with it" * any(
-        x.group.has_recipe for x in report.groups
-    )
-    say(f"Imported to {target}. `receipts sync {target}` adds it to MLflow{more}.")
+    folder = report.run.folder
+    run = name_to_type(folder)
+    said = f"Imported to {folder.path}. `{command_line(['sync', run])}` adds it to MLflow"
+    if any(summary.group.has_recipe for summary in report.groups):
+        said += f", and `{command_line(['resume', run, '--plan'])}` says what it takes to go on with it"
+    say(f"{said}.")
 
 
 def export_run(args: argparse.Namespace) -> None:

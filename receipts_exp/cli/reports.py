@@ -24,7 +24,12 @@ from receipts_exp.store.run import open_run
 
 def report(args: argparse.Namespace) -> None:
     found = build_report(open_run(args.run, args.runs_dir), baseline=args.baseline)
-    _emit(args.format, lambda: report_json(found), found.groups, lambda depth: report_page(found, depth))
+    _emit(
+        args.format,
+        lambda: report_json(found),
+        found.groups,
+        lambda depth: report_page(found, depth, is_for_owner=depth != "illustrated"),
+    )
 
 
 def compare(args: argparse.Namespace) -> None:

@@ -1,13 +1,14 @@
 """`receipts judge` and `receipts rate`."""
 
 import argparse
+from functools import partial
 
 from receipts_exp.analysis.report import build_report
-from receipts_exp.cli.run import again
+from receipts_exp.cli.run import again, to_go_on
 from receipts_exp.cli.terminal import print_page
 from receipts_exp.config.overrides import decoded
 from receipts_exp.console import attend, busy
-from receipts_exp.errors import CapReached, InputError
+from receipts_exp.errors import InputError
 from receipts_exp.experiment.planning import check_stored_calls
 from receipts_exp.reports import reviews
 from receipts_exp.review.judging import Prepared, ask_judge, mirror_review, prepare_choices, prepare_grades
@@ -18,7 +19,7 @@ from receipts_exp.store.run import open_run
 
 def judge(args: argparse.Namespace) -> None:
     run = open_run(args.run, args.runs_dir)
-    settings = judge_settings(run, args.overrides, args.config_dir, args.runs_dir)
+    settings = judge_settings(run, args.overrides, args.config_dir, args.runs_dir, partial(again, args))
     ask_and_print(prepare_grades(run, settings), settings, args)
 
 
@@ -30,9 +31,9 @@ def ask_and_print(prepared: Prepared, settings: JudgeSettings, args: argparse.Na
     print_page(reviews.review_page(outcome.report.run))
     with busy("Updating MLflow"):
         mirror_review(outcome.report, settings)
-    if isinstance(error := outcome.error, CapReached) and error.enough_cap:
-        raise CapReached(f"{error}\nTo resume: {again(args, f'{error.enough_cap:.2f}')}")
-    if error is not None:
+    if (error := outcome.error) is not None:
+        if error.settings_to_go_on:
+            error.args = (f"{error}\n{to_go_on(error)}: {again(args, error.settings_to_go_on)}",)
         raise error
 
 
@@ -50,7 +51,9 @@ def rate(args: argparse.Namespace) -> None:
     report = build_report(run)
     a, b = (report.find(decoded(name)).data for name in (args.a, args.b))
     if args.by_judge:
-        settings = judge_settings(run, ["rubric=better", *args.overrides], args.config_dir, args.runs_dir)
+        settings = judge_settings(
+            run, ["rubric=better", *args.overrides], args.config_dir, args.runs_dir, partial(again, args)
+        )
         ask_and_print(prepare_choices(run, a, b, settings), settings, args)
     else:
         print(rating_page(run, a, b), end="")

@@ -4,7 +4,7 @@ import argparse
 import json
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,21 +13,22 @@ from receipts_exp.cli.terminal import print_page
 from receipts_exp.config.composer import Composer
 from receipts_exp.config.overrides import for_hydra, key_of
 from receipts_exp.console import attend, busy
-from receipts_exp.errors import Interrupted
+from receipts_exp.errors import Interrupted, MonthlyCapReached, NothingUsable, ReceiptsError
 from receipts_exp.events import tell
 from receipts_exp.experiment.batch import Batch, assemble
 from receipts_exp.experiment.mirroring import mirrored
-from receipts_exp.experiment.planning import first_prompt, plan_batch
-from receipts_exp.experiment.resuming import command_after_a_stop, command_line, program, resumed
+from receipts_exp.experiment.planning import Plan, first_prompt, plan_batch
+from receipts_exp.experiment.resuming import resumed
 from receipts_exp.experiment.running import run_batch
 from receipts_exp.experiment.settings import check
 from receipts_exp.page import Block, Heading, Text
 from receipts_exp.reports.as_json import report_json
+from receipts_exp.reports.commands import command_line, command_to_go_on, name_to_type, program
 from receipts_exp.reports.pages import report_page
 from receipts_exp.reports.samples import sample_body, sample_title
 from receipts_exp.safe_text import printable
 from receipts_exp.secrets import scrub
-from receipts_exp.store.folder import find_run
+from receipts_exp.store.folder import RunFolder, find_run
 from receipts_exp.store.run import read_run
 
 
@@ -55,8 +56,13 @@ def resume(args: argparse.Namespace) -> None:
         folder, args.overrides, composer, args.runs_dir, multirun=args.multirun, only_pricing=args.plan
     )
     if args.plan:
-        _print_plan(found.batch, args)
-        tell(found.lacks or f"To go on: {again(args, without='--plan')}")
+        planned = plan_batch(found.batch)
+        _print_plan(planned, args)
+        cap = [f"cap={planned.enough_cap:.2f}"] if planned.enough_cap > found.batch.cap else []
+        if found.lacks:
+            tell(f"{found.lacks} {' '.join(cap)}".strip())
+        else:
+            tell(f"To go on: {again(args, cap, without='--plan')}")
     elif found.lacks:
         tell("Nothing is left to pay for.")
         _print_report(build_report(read_run(folder)), found.batch, args, is_whole=True)
@@ -70,11 +76,19 @@ def _run(batch: Batch, args: argparse.Namespace) -> None:
         if not isinstance(error := outcome.error, Interrupted):
             _print_report(outcome.report, batch, args, is_whole=not error)
     if error is not None:
-        line = command_after_a_stop(batch, outcome.report.run.folder, getattr(error, "enough_cap", None))
-        error.args = (
-            f"{error} To go on: {line}" if isinstance(error, Interrupted) else f"{error}\nTo resume: {line}",
-        )
+        line = command_to_go_on(outcome.report.run.folder)
+        if isinstance(error, Interrupted):
+            error.args = (f"{error} To go on: {line}",)
+        elif line and error.is_worth_resuming:
+            error.args = (f"{error}\n{to_go_on(error)}: {line}",)
         raise error
+
+
+def to_go_on(error: ReceiptsError) -> str:
+    """The words before the command that goes on after this error."""
+    if isinstance(error, NothingUsable):
+        return "To go on regardless"
+    return "To resume next month" if isinstance(error, MonthlyCapReached) else "To resume"
 
 
 def _print_report(report: Report, batch: Batch, args: argparse.Namespace, *, is_whole: bool) -> None:
@@ -87,9 +101,13 @@ def _print_report(report: Report, batch: Batch, args: argparse.Namespace, *, is_
         print_page([*first, *second, *(_what_next(batch) if is_whole else ())])
 
 
-def again(args: argparse.Namespace, cap: str | None = None, without: str = "") -> str:
-    words = [word for word in args.typed if not (cap and key_of(word) == "cap") and word != without]
-    return command_line([*map(scrub, words), *([f"cap={cap}"] if cap else [])])
+def again(args: argparse.Namespace, settings: Sequence[str] = (), without: str = "") -> str:
+    """The command as it was typed, with these settings in place of any of the same keys."""
+    replaced = set(map(key_of, settings))
+    words = [
+        word for word in args.typed if word != without and not ("=" in word and key_of(word) in replaced)
+    ]
+    return command_line([*map(scrub, words), *settings])
 
 
 def _examples(report: Report, count: int) -> Iterator[Block]:
@@ -101,8 +119,7 @@ def _examples(report: Report, count: int) -> Iterator[Block]:
 
 def _what_next(batch: Batch) -> Iterator[Block]:
     output = batch.output
-    by_name = output.output_dir == Path("runs") / output.name
-    run = shlex.quote(output.name if by_name else str(output.output_dir))
+    run = shlex.quote(name_to_type(RunFolder(output.output_dir)))
     steps = {
         f"report {run}": f"every table, as in {output.output_dir / 'report.md'}",
         f"report {run} --format html > report.html": "a page with charts, to send",
@@ -125,11 +142,11 @@ def plan(args: argparse.Namespace) -> None:
     if args.prompt:
         print(printable(first_prompt(batch)))
     else:
-        _print_plan(batch, args)
+        _print_plan(plan_batch(batch), args)
 
 
-def _print_plan(batch: Batch, args: argparse.Namespace) -> None:
+def _print_plan(planned: Plan, args: argparse.Namespace) -> None:
     if args.format == "json":
-        print(json.dumps(plan_batch(batch).as_json(), indent=2))
+        print(json.dumps(planned.as_json(), indent=2))
     else:
-        print_page(plan_batch(batch).page())
+        print_page(planned.page())

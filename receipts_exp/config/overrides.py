@@ -42,6 +42,8 @@ def for_hydra(words: Sequence[str], *, multirun: bool, keys: TaskKeys | None = N
                 else "quotes round a value that has spaces"
             )
             raise InputError(f"'{secrets.scrub(word)}' is not KEY=VALUE. Did you mean {hint}?")
+        if value.strip("'\"") == secrets.MASK:
+            raise InputError(f"{key}={secrets.MASK} only shows where a value was left out. Give your own.")
         if key in keys.roles - {"model"}:
             word = f"model@{word}"
         elif equals and (header := re.fullmatch(r"\+*(\w+\.headers(\..+)?)", key)):  # any name may be added
@@ -118,7 +120,12 @@ def _through_environment(key: str, value: str) -> str:
 
 
 def _reference_to(value: str) -> str:
+    return f"${{oc.env:{in_environment(value)}}}"
+
+
+def in_environment(value: str) -> str:
+    """Put the value in a variable, where a launcher's jobs find it too, and give that one's name."""
     names = (f"RECEIPTS_VALUE_{number}" for number in count())
     name = next(name for name in names if os.environ.get(name, value) == value)
     os.environ[name] = value
-    return f"${{oc.env:{name}}}"
+    return name

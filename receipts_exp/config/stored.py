@@ -25,13 +25,31 @@ OF_THIS_MACHINE = (
     *("conversation.url", "beam.base_url", "locomo.url"),
 )
 """Keys that each command sets in its own way. They are never read back."""
+HOW_A_MODEL_IS_REACHED = (
+    "base_url",
+    "api_key_env",
+    "api_key_file",
+    "headers",
+    "session_header",
+    "extra_body",
+    "extra_tool_call",
+)
 _ABOUT = ("choices", "package_version", "git_commit")
 _TEXTS = (
     *("prompt.*", "agent.*", "memory.prompt.*", "memory.name", "condition.name", "lexical.cues", "occasions"),
     *("picker", "grader", "study.metric", "planted.cue", "planted.ask", "needles.cue", "beam.split"),
     *(f"conversation.{key}" for key in ("giver", "recipient", "date_order", "encoding", "names", "skip")),
 )
-_OF_A_MODEL = ("preset", "protocol", "effort", "budget_field", "response_format", "schema_omits", "tier")
+_OF_A_MODEL = (
+    "preset",
+    "protocol",
+    "effort",
+    "budget_field",
+    "response_format",
+    "schema_omits",
+    "tier",
+    "chosen_by",
+)
 _OF_ITS_NAME = (
     "name",
     "price",
@@ -94,6 +112,10 @@ def recall(stored: Mapping[str, Any], words: Sequence[str], composer: Composer) 
     then = {key: value for key, value in flat(stored).items() if key[0] not in _ABOUT}
     chosen = {str(group): str(option) for group, option in dict(stored.get("choices") or {}).items()}
     typed = {key_of(word): word.partition("=")[2] for word in words}
+    if _has_no_judge_of_its_own(stored, then, chosen, typed):
+        chosen["model@judge"] = "_default_judge"
+        if then.get(("judge", "chosen_by")) == "run":
+            then = {key: value for key, value in then.items() if key[0] != "judge"}
     offered = {group: option for group, option in chosen.items() if option in composer.options(group)}
     if "task" not in offered:
         raise InputError(
@@ -134,6 +156,8 @@ def recall(stored: Mapping[str, Any], words: Sequence[str], composer: Composer) 
             values[key] = value
         elif not any(is_under(each, [name]) for each in typed):
             missing[name] = value
+    if values.get(("judge", "chosen_by")) == "run" and "judge.base_url" not in typed:
+        _follow_the_model(then, values, missing, typed)
     # These were looked up then. Release 1.1 gave an unlisted model its preset's price, which is not kept.
     is_priced = str(stored.get("package_version"))[:4] not in ("1.0.", "1.1.")
     settled = (
@@ -144,6 +168,31 @@ def recall(stored: Mapping[str, Any], words: Sequence[str], composer: Composer) 
     overrides = (*base.overrides, *(key for key in settled if not is_under(key, passed_over)))
     choices = base.choices | {group: option for group, option in chosen.items() if group not in typed}
     return Recalled(Composed(nested(values), choices, overrides, missing), left_out)
+
+
+def _has_no_judge_of_its_own(
+    stored: Mapping[str, Any], then: Mapping[Key, Any], chosen: Mapping[str, str], typed: Mapping[str, str]
+) -> bool:
+    """Whether the rule for the default judge applies anew."""
+    if then.get(("judge", "chosen_by")) == "run":
+        return typed.get("model", chosen.get("model")) != chosen.get("model") or (
+            typed.get("model.name", "").strip("'") not in ("", then.get(("model", "name")))
+        )
+    # Up to release 1.2, a run does not record whether its judge was chosen.
+    is_unrecorded = str(stored.get("package_version"))[:4] in ("1.0.", "1.1.", "1.2.")
+    at_its_usual_address = then.get(("judge", "base_url")) == model_preset("openai")["base_url"]
+    return is_unrecorded and chosen.get("model@judge") == "openai" and at_its_usual_address
+
+
+def _follow_the_model(
+    then: Mapping[Key, Any], values: dict[Key, Any], missing: dict[str, Any], typed: Collection[str]
+) -> None:
+    """A judge that is the run's own model is reached in the same way as that is now."""
+    for key in HOW_A_MODEL_IS_REACHED:
+        was_the_same = then.get(("judge", key)) == then.get(("model", key))
+        if was_the_same and not any(is_under(word, [f"judge.{key}"]) for word in typed):
+            values["judge", key] = values.get(("model", key))
+            missing.pop(f"judge.{key}", None)
 
 
 def _home(group: str) -> str:

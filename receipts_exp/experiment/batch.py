@@ -2,7 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 from receipts_exp.analysis.summary import view_of
 from receipts_exp.config.composer import Composer
@@ -10,6 +12,9 @@ from receipts_exp.config.overrides import for_hydra
 from receipts_exp.errors import InputError
 from receipts_exp.events import emit, tell, warn
 from receipts_exp.experiment.earlier_defaults import as_they_ran
+from receipts_exp.experiment.hosts import check_one_place, other_place
+from receipts_exp.experiment.judges import Opened, jobs_with_judges, with_judges
+from receipts_exp.experiment.naming import belongs_in, is_named, numbered_runs, unused_run
 from receipts_exp.experiment.settings import Experiment, OutputSettings, check
 from receipts_exp.experiment.study import check_study
 from receipts_exp.reports.formats import short_setting
@@ -35,6 +40,8 @@ class Batch:
     command: str = "run"
     is_addressed: bool = True
     """False if its models have their presets' addresses for want of their own. It may then only be priced."""
+    memo: dict[object, Any] = field(default_factory=dict)
+    """The data that has been loaded."""
 
     @property
     def output(self) -> OutputSettings:
@@ -50,11 +57,46 @@ def assemble(words: Sequence[str], composer: Composer, *, multirun: bool = False
     sweep = composer.sweep(for_hydra(words, multirun=multirun, keys=composer.keys), multirun=multirun)
     experiments = [check(job) for job in sweep.jobs]
     check_one_run(experiments)
+    place, memo = experiments[0].place, dict[object, Any]()
+    if not is_named(experiments[0], composer):
+        home = _home_of(experiments, composer, memo)
+        if home != place.output_dir:
+            name = str(home.relative_to(place.runs_dir))
+            tell(
+                f"Note: {place.output_dir} holds other data, or replies from another place, so this run is "
+                f"{name}. To choose its name, or to add it to another run, set `name`."
+            )
+            words = [*words, f"name={name}"]
+            sweep = composer.sweep(for_hydra(words, multirun=multirun, keys=composer.keys), multirun=multirun)
+            experiments = [check(job) for job in sweep.jobs]
     output_dir = experiments[0].place.output_dir
-    folder = RunFolder(output_dir) if (output_dir / MARKER).exists() else None
-    batch = gather(as_they_ran(experiments, composer, folder, {}), composer, folder)
+    folder, opened = _opened_in(output_dir, experiments, composer, memo)
+    opened = with_judges(opened, folder)
+    check_one_place([job for _, job in opened], folder)
+    batch = gather(opened, composer, folder)
     has_launcher = sweep.has_launcher and _suits_a_launcher(batch.experiments[0], batch.jobs)
-    return replace(batch, has_launcher=has_launcher, words=words, multirun=multirun)
+    return replace(batch, has_launcher=has_launcher, words=words, multirun=multirun, memo=memo)
+
+
+def _home_of(experiments: Sequence[Experiment], composer: Composer, memo: dict[object, Any]) -> Path:
+    """The folder of a run that the user did not name."""
+    default = experiments[0].place.output_dir
+    for path in numbered_runs(default):
+        folder, opened = _opened_in(path, experiments, composer, memo)
+        if folder and belongs_in(folder, opened) and not other_place(jobs_with_judges(opened), folder):
+            return path
+    return unused_run(default)
+
+
+def _opened_in(
+    path: Path, experiments: Sequence[Experiment], composer: Composer, memo: dict[object, Any]
+) -> tuple[RunFolder | None, list[Opened]]:
+    key = path, experiments[0].place.output_dir
+    if key not in memo:
+        folder = RunFolder(path) if (path / MARKER).exists() else None
+        memo[key] = folder, list(as_they_ran(experiments, composer, folder, memo))
+    found: tuple[RunFolder | None, list[Opened]] = memo[key]
+    return found
 
 
 def gather(opened: Iterable[tuple[Experiment, Job]], composer: Composer, folder: RunFolder | None) -> Batch:

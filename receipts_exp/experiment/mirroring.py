@@ -16,7 +16,7 @@ from receipts_exp.analysis.report import Report
 from receipts_exp.config.presets import CONF
 from receipts_exp.errors import InputError, ReceiptsError
 from receipts_exp.events import Event, listening, tell, warn
-from receipts_exp.experiment.running import RunEnded, RunStarted
+from receipts_exp.experiment.run_events import RunEnded, RunStarted
 from receipts_exp.experiment.settings import OutputSettings
 from receipts_exp.page import Text, own_view
 from receipts_exp.reports.pages import report_page

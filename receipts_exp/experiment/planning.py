@@ -18,6 +18,7 @@ from receipts_exp.analysis.summary import view_of
 from receipts_exp.errors import InputError, StorageError
 from receipts_exp.events import warn
 from receipts_exp.experiment.batch import Batch
+from receipts_exp.experiment.hosts import hosts_of, note_other_hosts, where_text_goes
 from receipts_exp.experiment.study import ended_by_older_test, question_of, stopped_groups, tested_groups
 from receipts_exp.page import Block, Heading, Table, Text
 from receipts_exp.reports.formats import counted, dollars, listed, size
@@ -30,7 +31,7 @@ from receipts_exp.stats.power import Design
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.month import Month, this_month
 from receipts_exp.store.names import short_names
-from receipts_exp.store.records import Call
+from receipts_exp.store.records import Call, is_sequential
 from receipts_exp.store.run import GroupData, read_run
 from receipts_exp.task import Metric
 
@@ -109,7 +110,7 @@ class Power:
     def design(self) -> Design:
         batch, first = self.batch, self.batch.groups[0]
         sequential = batch.experiments[0].study.stop_early or bool(
-            batch.folder and batch.folder.study.sequential
+            batch.folder and is_sequential(batch.folder.study, batch.folder.groups())
         )
         each = self.asked / (batch.jobs[0].task.spec.clusters or self.asked) if self.asked else 1
         return Design(
@@ -119,6 +120,7 @@ class Power:
             sequential=sequential,
             paired=first.task.paired or bool(first.items),
             clustered=each > 1,
+            cluster_size=round(each),
             by_signs=not self.has_bounds,
         )
 
@@ -304,6 +306,13 @@ class Plan:
         of_month = self._month.month_left_usd
         return min(max(self.batch.cap - self.spend_usd, 0), math.inf if of_month is None else of_month)
 
+    @property
+    def enough_cap(self) -> float:
+        """The cap as it is if the next call fits under it, and else one that is likely to finish the run."""
+        if self.spend_usd + max(left.largest_usd for left in self.forecasts) <= self.batch.cap:
+            return self.batch.cap
+        return enough_cap(self.spend_usd, self.forecasts)
+
     @cached_property
     def _total(self) -> dict[str, Any]:
         total = {key: sum(getattr(each, key) for each in self.forecasts) for key in _SUMMED}
@@ -317,6 +326,7 @@ class Plan:
         named = zip(self.batch.groups, self.forecasts, strict=True)
         return {
             "name": self.batch.output.name,
+            "hosts": list(hosts_of(self.batch.jobs, self.batch.output.tracking.address)),
             "cap_usd": self.batch.cap,
             "spend_usd": self.spend_usd,
             **asdict(self._month),
@@ -350,6 +360,7 @@ class Plan:
             Heading(f"Plan for {self.batch.output.name}", 1),
             *(Text(text, "warning") for text in [self._power.warning()] if text),
             Table(columns, [*rows, [*_row("in all", total)[:-1], ""]]),
+            Text(where_text_goes(self.batch.jobs, self.batch.output.tracking.address)),
             Text(f"{money} {self._month.in_words()} {self._verdict(total, self._left)}"),
             *(self._edges() if self.edges else map(Text, filter(None, [self._power.sentences()]))),
             *(
@@ -399,6 +410,12 @@ class Plan:
                 "at the cap, and can resume."
             )
         return "The expected cost does not fit: the run is likely to stop at the cap, and can resume."
+
+
+def enough_cap(spent: float, forecasts: Sequence[Forecast]) -> float:
+    """A cap, in whole cents, under which the rest is likely to finish."""
+    likely = 1.25 * sum(left.expected_usd for left in forecasts) + max(left.largest_usd for left in forecasts)
+    return math.floor((spent + min(likely, sum(left.worst_usd for left in forecasts))) * 100 + 1) / 100
 
 
 def plan_batch(batch: Batch) -> Plan:
@@ -491,8 +508,8 @@ def corrected_spend(jobs: Sequence[Job], history: History) -> float:
 
 
 def check_stored_calls(jobs: Sequence[Job], calls: Collection[Call]) -> list[Repricing]:
-    """Warn of replies from another host, and of calls that were made at another price."""
-    _warn_of_other_hosts(jobs, calls)
+    """Warn of calls that were made at another price."""
+    note_other_hosts(jobs, calls)
     found = repricings(jobs, calls)
     guessed = {model.name for job in jobs for model in job.models.values() if model.price.is_guess}
     for name, count in Counter(c.reserve.model for c in calls if not c.reserve.rates_are_guessed).items():
@@ -510,18 +527,3 @@ def check_stored_calls(jobs: Sequence[Job], calls: Collection[Call]) -> list[Rep
             f"{dollars(each.higher_usd)}. `receipts reconcile` replaces it by the provider's own total."
         )
     return found
-
-
-def _warn_of_other_hosts(jobs: Sequence[Job], calls: Collection[Call]) -> None:
-    hosts = {job.stage_ids[s.name]: job.models[s.role].host for job in jobs for s in job.task.spec.stages}
-    others = Counter(
-        (call.reserve.host, hosts[call.reserve.stage_id])
-        for call in calls
-        if call.attempt and call.reserve.host and call.reserve.stage_id in hosts
-    )
-    for (then, now), count in others.items():
-        if then != now:
-            warn(
-                f"This run holds {counted(count, 'call')} to {then}, but the model is now at {now}. Their "
-                "replies are reused, and mixed with any new ones. To keep them apart, use another `name`."
-            )

@@ -1,7 +1,5 @@
 """Go on with a run from its folder alone: its stored groups and study, with what the user types over them."""
 
-import shlex
-import shutil
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,18 +8,21 @@ from typing import Any
 
 from receipts_exp.config.composer import Composer, check_sweep
 from receipts_exp.config.overrides import for_hydra, key_of
-from receipts_exp.config.presets import PACKAGE
 from receipts_exp.config.stored import OF_THIS_MACHINE, Recalled, flat, is_under, recall, words_for
 from receipts_exp.errors import InputError
-from receipts_exp.events import warn
+from receipts_exp.events import tell, warn
 from receipts_exp.experiment.batch import Batch, check_one_run, gather, what_changed
+from receipts_exp.experiment.hosts import check_one_place
+from receipts_exp.experiment.judges import with_judges
+from receipts_exp.experiment.limits import allowed_cap, with_listed_prices
 from receipts_exp.experiment.mirroring import runs_dir_of, warn_of_stored_address
 from receipts_exp.experiment.planning import plan_batch
 from receipts_exp.experiment.settings import Experiment, check
+from receipts_exp.reports.commands import command_line, name_to_type
 from receipts_exp.reports.formats import counted, listed
 from receipts_exp.runner.job import Job
 from receipts_exp.secrets import MASK, scrub
-from receipts_exp.store.folder import RunFolder, read_sittings
+from receipts_exp.store.folder import RunFolder, own_groups, read_sittings
 from receipts_exp.store.records import Group
 from receipts_exp.task import OutOfReach
 
@@ -44,6 +45,9 @@ class _Stored:
     config: dict[str, Any]
     needs: dict[str, Any]
     """Values that the folder may not choose."""
+    is_own: bool
+    """Its config was written in this very folder, and not copied or imported."""
+    cap_not_taken: Any = None
 
 
 def resumed(
@@ -89,13 +93,12 @@ def resumed(
     own = {"name": folder.name, "output_dir": str(folder.path)}
     own["runs_dir"] = str(runs_dir or runs_dir_of(folder, found[0][0].config))
     try:
-        checked = [
-            (old, each, check(replace(each.composed, values=_placed(old, each, own)))) for old, each in found
-        ]
+        checked = [(old, each, _checked(old, each, own, composer)) for old, each in found]
     except InputError as error:
         raise InputError(lacks or str(error)) from error
     check_one_run([experiment for *_, experiment in checked])
-    opened = _opened(checked, stored, composer)
+    memo: dict[object, Any] = {}
+    opened = _opened(checked, stored, composer, memo)
     # A group that called no model may do so now, and must not send its text where the run never would have.
     unasked = {
         stage.role
@@ -110,7 +113,12 @@ def resumed(
         )
     if not checked[0][2].place.tracking.uri and checked[0][2].place.tracking.enabled:
         warn_of_stored_address(found[0][0].config, "tracking.uri=")
-    batch = gather((each[1:] for each in opened), composer, folder)
+    judged = [each[1:] for each in opened]
+    if not lacks:
+        judged = with_judges(judged, folder)
+        check_one_place([job for _, job in judged], folder)
+    _tell_of_limits(checked, words)
+    batch = gather(judged, composer, folder)
     if new := [f"'{group.label}'" for group in batch.groups if group.id not in stored]:
         warn(
             f"These settings change the results, so they make {counted(len(new), 'new group')} beside the "
@@ -118,7 +126,13 @@ def resumed(
         )
     groups = [replace(x, changed=stored[x.id].group.changed) if x.id in stored else x for x in batch.groups]
     batch = replace(
-        batch, groups=groups, words=words, multirun=multirun, command="resume", is_addressed=not lacks
+        batch,
+        groups=groups,
+        words=words,
+        multirun=multirun,
+        command="resume",
+        is_addressed=not lacks,
+        memo=memo,
     )
     if lacks and not only_pricing:
         asks_for_more = any(
@@ -135,8 +149,12 @@ def _stored(folder: RunFolder, composer: Composer, roles: Collection[str]) -> di
     asked = [id for sitting in read_sittings(folder) for id in sitting.samples if id in configs]
     # Release 1.0 recorded no commands. A cap is seldom lowered.
     by_cap = sorted(configs, key=lambda id: isinstance(cap := configs[id][1].get("cap"), int | float) and cap)
-    last = configs[(asked or by_cap)[-1]][1] if configs else {}
+    last_id, own = (asked or by_cap or [""])[-1], own_groups(folder)
+    last = configs[last_id][1] if configs else {}
     shared = {key: last[key] for key in _SHARED if key in last}
+    if "cap" in shared and last_id not in own:
+        shared["cap"] = allowed_cap(shared["cap"], composer)
+    cap_not_taken = last.get("cap") if last.get("cap") != shared.get("cap") else None
     # The folder itself keeps the study's metric and margin.
     shared["study"] = {
         "stop_early": flat(last).get(("study", "stop_early"), False),
@@ -149,7 +167,13 @@ def _stored(folder: RunFolder, composer: Composer, roles: Collection[str]) -> di
         is_known = group.roles or group.retry_times is None  # releases 1.0 and 1.1 stored no roles
         unused = composer.keys.roles - {*group.roles.values(), *roles} if is_known else ()
         missing = recall(config, [], composer).missing
-        found[id] = _Stored(group, config, {k: v for k, v in missing.items() if not is_under(k, unused)})
+        found[id] = _Stored(
+            group,
+            config,
+            {k: v for k, v in missing.items() if not is_under(k, unused)},
+            id in own,
+            cap_not_taken,
+        )
     return found
 
 
@@ -192,6 +216,31 @@ def _wanted(every: Sequence[_Stored]) -> dict[str, list[Any]]:
     return dict(wanted)
 
 
+def _checked(old: _Stored, now: Recalled, own: Mapping[str, str], composer: Composer) -> Experiment:
+    composed = replace(now.composed, values=_placed(old, now, own))
+    if not old.is_own:
+        composed = with_listed_prices(composed, composed.values["task"]["roles"], composer)
+    return check(composed)
+
+
+def _tell_of_limits(checked: Sequence[tuple[_Stored, Recalled, Experiment]], words: Sequence[str]) -> None:
+    not_taken: dict[str, None] = {}
+    for old, now, experiment in checked:
+        if old.cap_not_taken is not None and "cap" not in map(key_of, words):
+            not_taken[f"cap={old.cap_not_taken}"] = None
+        for role, model in experiment.models.items() if not old.is_own else ():
+            for key in ("input", "output"):
+                stored = now.composed.values[role]["price"][key]
+                is_stored = stored == flat(old.config).get((role, "price", key))
+                if is_stored and isinstance(stored, int | float) and stored < getattr(model.price, key):
+                    not_taken[f"{role}.price.{key}={stored:g}"] = None
+    if not_taken:
+        tell(
+            "Note: This folder was made elsewhere, so the default cap and the listed prices hold. Its own "
+            f"count only if you type them: {' '.join(not_taken)}"
+        )
+
+
 def _placed(old: _Stored, now: Recalled, own: Mapping[str, str]) -> dict[str, Any]:
     typed = set(map(key_of, now.composed.overrides))
     own_values = {"label": None, "show_samples": 0, "redo_failed": old.group.redo_after is not None}
@@ -203,9 +252,12 @@ def _placed(old: _Stored, now: Recalled, own: Mapping[str, str]) -> dict[str, An
 
 
 def _opened(
-    checked: Sequence[tuple[_Stored, Recalled, Experiment]], stored: Mapping[str, _Stored], composer: Composer
+    checked: Sequence[tuple[_Stored, Recalled, Experiment]],
+    stored: Mapping[str, _Stored],
+    composer: Composer,
+    memo: dict[object, Any],
 ) -> list[tuple[Recalled, Experiment, Job]]:
-    memo, opened, too_long, edited = dict[object, Any](), [], None, set[str]()
+    opened, too_long, edited = [], None, set[str]()
     for old, now, experiment in checked:
         try:
             job = experiment.job(memo)
@@ -271,41 +323,37 @@ def resume_command(
     roles: Collection[str] = (),
 ) -> str:
     """The line that goes on with the run. It has these words, and any other that the folder cannot choose."""
+    arguments = resume_arguments(folder, composer, words, runs_dir, multirun=multirun, roles=roles)
+    return command_line(["resume", name_to_type(folder), *arguments])
+
+
+def resume_arguments(
+    folder: RunFolder,
+    composer: Composer,
+    words: Sequence[str],
+    runs_dir: Path | None,
+    *,
+    multirun: bool = False,
+    roles: Collection[str] = (),
+) -> list[str]:
     typed = list(map(key_of, words))
     wanted = _wanted(list(_stored(folder, composer, roles).values()))
     wanted = {key: values for key, values in wanted.items() if not any(is_under(x, [key]) for x in typed)}
     needed = [word for key, values in wanted.items() for word in words_for(key, values, composer)]
-    flags = ["-m"] * (multirun or any(len(values) > 1 for values in wanted.values()))
-    flags += _folders(composer, runs_dir)
-    return command_line(["resume", name_to_type(folder), *flags, *map(scrub, [*needed, *words])])
+    flags = ["-m"] if multirun or any(len(values) > 1 for values in wanted.values()) else []
+    if runs_dir not in (None, Path("runs")):
+        flags += ["--runs-dir", str(runs_dir)]
+    return [*flags, *config_flags(composer), *map(scrub, [*needed, *words])]
 
 
-def command_line(words: Sequence[str]) -> str:
-    line = shlex.join([program(), *words])
-    return f"{line}  # with your own values for {MASK}" if MASK in line else line
-
-
-def _folders(composer: Composer, runs_dir: Path | None) -> Iterator[str]:
-    is_usual = runs_dir is None or runs_dir == Path("runs")
-    yield from () if is_usual else ("--runs-dir", str(runs_dir))
+def config_flags(composer: Composer) -> Iterator[str]:
     for flag, path in (("--config-dir", composer.config_dir), ("--config-path", composer.config_path)):
         yield from (flag, path) if path else ()
     yield from ("--config-name", composer.name) if composer.name != "config" else ()
 
 
-def command_after_a_stop(batch: Batch, folder: RunFolder, cap: float | None = None) -> str:
+def arguments_after_a_stop(batch: Batch, folder: RunFolder, more: Sequence[str]) -> list[str]:
+    """What must follow `receipts resume RUN` to go on with this command. `more` removes what stopped it."""
     kept = [key for key in OF_THIS_MACHINE if key.endswith(("data_dir", "url", "uri"))]
-    words = [word for word in batch.words if key_of(word) in kept] + ([f"cap={cap:.2f}"] if cap else [])
-    return resume_command(folder, batch.composer, words, batch.output.runs_dir)
-
-
-def name_to_type(folder: RunFolder) -> str:
-    by_name = folder.path.parent == Path("runs") and not folder.path.name.startswith("-")
-    return folder.path.name if by_name else str(folder.path)
-
-
-def program() -> str:
-    """After `make run`, the command is in the checkout's environment and not on the PATH."""
-    own = PACKAGE.parent / ".venv" / "bin" / "receipts"
-    in_checkout = Path.cwd() == PACKAGE.parent and own.exists() and not shutil.which("receipts")
-    return ".venv/bin/receipts" if in_checkout else "receipts"
+    words = [word for word in batch.words if key_of(word) in kept]
+    return resume_arguments(folder, batch.composer, [*words, *more], batch.output.runs_dir)

@@ -5,27 +5,36 @@ import datetime as dt
 import json
 import math
 import re
-import shlex
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from receipts_exp.analysis.ladders import climbs
 from receipts_exp.analysis.report import Report, build_report
+from receipts_exp.analysis.summary import view_of
 from receipts_exp.config.composer import Composer
 from receipts_exp.config.overrides import decoded, key_of
 from receipts_exp.config.stored import to_store
 from receipts_exp.conversation.redaction import redact
-from receipts_exp.errors import CapReached, Interrupted, MonthlyCapReached, ReceiptsError, StorageError
+from receipts_exp.errors import (
+    CapReached,
+    InputError,
+    Interrupted,
+    MonthlyCapReached,
+    ReceiptsError,
+    StorageError,
+)
 from receipts_exp.events import (
-    Event,
     emit,
     tell,
     warn,
 )
 from receipts_exp.experiment.batch import Batch
-from receipts_exp.experiment.planning import Power, check_stored_calls, month_of
+from receipts_exp.experiment.hosts import where_text_goes
+from receipts_exp.experiment.planning import Power, check_stored_calls, enough_cap, month_of
+from receipts_exp.experiment.rescoring import score_other_rows, with_counts
+from receipts_exp.experiment.resuming import arguments_after_a_stop, config_flags
+from receipts_exp.experiment.run_events import RunEnded, RunStarted
 from receipts_exp.experiment.settings import stored_config
 from receipts_exp.experiment.solving import Attend, Interrupt, launch, solve
 from receipts_exp.experiment.study import (
@@ -38,6 +47,7 @@ from receipts_exp.experiment.study import (
 )
 from receipts_exp.page import Text
 from receipts_exp.reports.answers import answers
+from receipts_exp.reports.commands import command_line, name_to_type
 from receipts_exp.reports.formats import counted, dollars
 from receipts_exp.reports.pages import report_page, rollup_pages
 from receipts_exp.reports.render import to_markdown
@@ -47,7 +57,14 @@ from receipts_exp.runner.job import Job
 from receipts_exp.runner.ledger import History, Ledger
 from receipts_exp.secrets import MASK, scrub
 from receipts_exp.store.files import replace_file
-from receipts_exp.store.folder import RunFolder, Sitting, end_sitting, write_sitting
+from receipts_exp.store.folder import (
+    OwnCommand,
+    RunFolder,
+    Sitting,
+    end_sitting,
+    write_own_command,
+    write_sitting,
+)
 from receipts_exp.store.month import note_payer
 from receipts_exp.store.run import Run, read_run
 from receipts_exp.version import __version__
@@ -65,20 +82,6 @@ STATES = {0: "finished", 2: "error", 3: "stopped by the cap", 4: "endpoint error
 
 
 @dataclass(frozen=True)
-class RunStarted(Event):
-    """The command's groups are in the folder, and no call has been made yet."""
-
-    folder: RunFolder
-
-
-@dataclass(frozen=True)
-class RunEnded(Event):
-    """The command has written its reports, whether it finished or was cut short."""
-
-    report: Report
-
-
-@dataclass(frozen=True)
 class Outcome:
     report: Report
     error: ReceiptsError | None
@@ -91,13 +94,16 @@ def pay(
     sitting: Sitting,
     attend: Attend,
     work: Callable[[Interrupt], ReceiptsError | None],
+    on_end: Callable[[ReceiptsError | None], None] = lambda error: None,
 ) -> Outcome:
-    """Every command that pays passes through here. `work` solves the jobs, and gives what cut them short."""
+    """Every command that pays passes through here.
+
+    `work` solves the jobs, and gives what cut them short. `on_end` hears that before the reports are written.
+    """
     with folder.locks.working_on(job.id for job in jobs), _marked_as_running(folder):
         write_sitting(folder, sitting)
         if any(job.stages for job in jobs):
             note_payer(jobs[0].policy.runs_dir, folder)
-        _announce_hosts(jobs)
         with (ledger := Ledger(folder)).locked():
             for each in check_stored_calls(jobs, ledger.calls.values()):
                 ledger.correct("repriced", each.changes)
@@ -106,6 +112,9 @@ def pay(
             error = work(interrupt)
         if isinstance(error, StorageError):
             raise error
+        if type(error) is CapReached:
+            error = _explain_cap(jobs, folder)
+        on_end(error)
         report = conclude(folder, error.exit_code if error else 0)
     emit(RunEnded(report))
     if isinstance(error, Interrupted):
@@ -115,8 +124,8 @@ def pay(
             f"Stopped by monthly_cap: {error}. {month_of(jobs[0].policy, folder).in_words()} "
             "Raise monthly_cap, or go on next month."
         )
-    elif isinstance(error, CapReached):
-        error = _explain_cap(jobs, report)
+    elif isinstance(error, CapReached) and (advice := _truncation_advice(jobs, report)):
+        error = CapReached(f"Stopped by the cap: {dollars(report.spend_usd)} is spent. {advice}")
     if error is not None:
         error.args = (f"{error}{_reconcile_advice(report.run)}",)
     return Outcome(report, error)
@@ -125,6 +134,7 @@ def pay(
 def run_batch(batch: Batch, attend: Attend) -> Outcome:
     _warn_if_too_small(batch)
     folder, study = _register(batch), batch.experiments[0].study
+    stored_rows = {(row.group, row.sample) for row in folder.results.read() if row.result.status != "pending"}
 
     def work(interrupt: Interrupt) -> ReceiptsError | None:
         _announce_costly(batch, folder)
@@ -136,31 +146,91 @@ def run_batch(batch: Batch, attend: Attend) -> Outcome:
         is_at_limit = study.stop_early and type(error) is CapReached
         if not isinstance(error, StorageError):
             close_sitting(batch.groups, folder, study, is_whole=not error, has_ended=not error or is_at_limit)
+            score_other_rows(batch, folder, stored_rows)
         if not (error or study.stop_early):
             note_scoring(batch.jobs, folder)
-        return None if is_at_limit else error
+        return None if is_at_limit else error or _nothing_measured(batch, folder)
 
+    def note_how_to_go_on(error: ReceiptsError | None) -> None:
+        if type(error) is InputError:  # the settings must change, in a way that only the user can choose
+            return
+        more = error.settings_to_go_on if error else _to_settle_more_lengths(batch, folder)
+        if more is not None:
+            to_go_on = tuple(arguments_after_a_stop(batch, folder, more))
+            write_own_command(folder, replace(command, to_go_on=to_go_on))
+
+    write_own_command(folder, command := OwnCommand(tuple(_own_arguments(batch))))
     tell(
         f"Running {counted(len(batch.jobs), 'group')} in {folder.path}, under a cap of {dollars(batch.cap)}."
     )
+    tell(where_text_goes(batch.jobs, batch.output.tracking.address))
     arguments = ["-m"] * batch.multirun + list(published_arguments(batch.composer, batch.words))
     sitting = replace(
-        sitting_of(folder, batch.jobs, arguments), has_launcher=batch.has_launcher, command=batch.command
+        sitting_of(folder, batch.jobs, arguments),
+        has_launcher=batch.has_launcher,
+        command=batch.command,
     )
-    outcome = pay(folder, batch.jobs, sitting, attend, work)
+    outcome = pay(folder, batch.jobs, sitting, attend, work, note_how_to_go_on)
     if study.stop_early and not outcome.error:
         tell(_how_it_ended(batch, outcome.report))
     return outcome
 
 
+def _nothing_measured(batch: Batch, folder: RunFolder) -> ReceiptsError | None:
+    """An error if every sample was skipped."""
+    ids = {job.id for job in batch.jobs if job.stages and not job.task.spec.rung}
+    rows = [row for row in folder.results.read() if row.group in ids]
+    noun = batch.jobs[0].task.info.noun
+    if rows and all(row.result.status == "skipped" for row in rows):
+        return InputError(
+            f"Every {noun} was skipped, so nothing was measured. {rows[0].result.message} Raise "
+            "model.context if the model has a larger window, or choose settings that show it less."
+        )
+    return None
+
+
+def _to_settle_more_lengths(batch: Batch, folder: RunFolder) -> list[str] | None:
+    """For a ladder with unsettled lengths: twice the limit that ended it."""
+    if not batch.groups[0].rung:
+        return None
+    asked = {job.id: len(job.task.spec.samples) for job in batch.jobs}
+    unsettled = [climb for climb in climbs(read_run(folder).groups, asked) if climb.ladder.unsettled]
+    if not unsettled:
+        return None
+    history = History(folder)
+    largest = max(left.largest_usd for left in forecast(batch.jobs, history, enough=1))
+    settings = [f"cap={math.ceil(max(batch.cap, 2 * (history.committed_usd + largest)))}"]
+    count_key = view_of(batch.groups[0].task).count_key
+    if count_key and not all(
+        climb.ladder.wanted() and batch.experiments[0].study.stop_early for climb in unsettled
+    ):
+        settings.append(f"{count_key}={2 * max(asked.values())}")
+    return settings
+
+
+def _own_arguments(batch: Batch) -> Iterator[str]:
+    """The command's words with their paths, but with no secret, email address or phone number."""
+    yield from ["-m"] if batch.multirun else []
+    yield from config_flags(batch.composer)
+    keys = batch.composer.keys
+    for word in map(decoded, batch.words):
+        key = key_of(word)
+        if key in ("name", "output_dir", "cap"):  # these may have changed since
+            continue
+        if not (keys.is_path(key) or key in keys.personal):
+            yield publishable(word, keys.personal)
+        else:
+            yield word if redact(scrub(word)) == word else f"{key}={MASK}"
+
+
 def _register(batch: Batch) -> RunFolder:
     output = batch.output
-    folder = RunFolder.create(output.output_dir, decoded(output.name))
+    folder = batch.folder or RunFolder.create(output.output_dir, decoded(output.name))
     if output.output_dir.name == output.name:  # a folder that was copied to a new name takes that name
         folder.rename(decoded(output.name))
     configs = (stored_config(to_store(each.composed), each.composed.choices) for each in batch.experiments)
     record_study(batch.experiments[0].study, folder, batch.groups)
-    groups = carry_over(batch.groups, folder, batch.jobs)
+    groups = with_counts(carry_over(batch.groups, folder, batch.jobs), batch.experiments, folder)
     folder.register(list(zip(groups, configs, strict=True)))
     return folder
 
@@ -187,17 +257,6 @@ def _warn_if_too_small(batch: Batch) -> None:
         left = max(batch.cap - history.committed_usd, 0)
         if text := Power(batch, forecast(batch.jobs, history, enough=2 * _LOOKED_AT), left).warning():
             warn(text)
-
-
-def _announce_hosts(jobs: Sequence[Job]) -> None:
-    """Say who will receive the text, before any is sent."""
-    used = (job.models[stage.role] for job in jobs for stage in job.task.spec.stages)
-    hosts = dict.fromkeys(f"{m.host} ({m.name}{', on this machine' if m.is_local else ''})" for m in used)
-    tell(
-        f"The text goes to {' and '.join(hosts)}."
-        if hosts
-        else "No model is called, and no text is sent to one."
-    )
 
 
 def _announce_costly(batch: Batch, folder: RunFolder) -> None:
@@ -263,22 +322,17 @@ def _truncation_advice(jobs: Sequence[Job], report: Report) -> str | None:
     return f"More money is unlikely to help. {next(always_truncated(paid[0]))}"
 
 
-def _explain_cap(jobs: Sequence[Job], report: Report) -> CapReached:
-    history, cap = History(report.run.folder), jobs[0].policy.cap
-    if advice := _truncation_advice(jobs, report):
-        return CapReached(
-            f"Stopped by the cap: {dollars(report.spend_usd)} of {dollars(cap)} is spent. {advice}"
-        )
+def _explain_cap(jobs: Sequence[Job], folder: RunFolder) -> CapReached:
+    history, cap = History(folder), jobs[0].policy.cap
     left = forecast(jobs, history, enough=_LOOKED_AT)
     spent, expected = history.committed_usd, sum(each.expected_usd for each in left)
     largest = max(each.largest_usd for each in left)
-    enough = min(expected * 1.25 + largest, sum(each.worst_usd for each in left))
     samples = counted(sum(each.samples_left for each in left), jobs[0].task.info.noun)
     error = CapReached(
         f"Stopped by the cap: {dollars(spent)} of {dollars(cap)} is spent, and the next call must "
         f"reserve up to {dollars(largest)}. Left to do: {samples}, about {dollars(expected)}."
     )
-    error.enough_cap = math.floor((spent + enough) * 100 + 1) / 100
+    error.enough_cap = enough_cap(spent, left)
     return error
 
 
@@ -290,6 +344,7 @@ def sitting_of(folder: RunFolder, jobs: Sequence[Job], arguments: Iterable[str])
         arguments=tuple(arguments),
         samples={job.id: len(job.task.spec.samples) for job in jobs},
         version=__version__,
+        stamp=folder.stamp,
     )
 
 
@@ -322,14 +377,13 @@ def is_private(key: str, paths: Collection[str] = ()) -> bool:
 
 def _reconcile_advice(run: Run) -> str:
     """A line to add to a stop's message. It is empty unless estimates are a large part of the spend."""
-    (estimates, usd), spend, path = run.spent(lambda call: call.is_estimate), run.spend_usd, run.folder.path
+    (estimates, usd), spend = run.spent(lambda call: call.is_estimate), run.spend_usd
     if not usd or usd < spend * LARGE_SHARE:
         return ""
-    name = shlex.quote(path.name if path.parent == Path("runs") else str(path))
     return (
         f"\n{dollars(usd)} of the {dollars(spend)} spent is the worst case of "
         f"{counted(estimates, 'call')} without usage. If the provider billed less, free the rest: "
-        f"receipts reconcile {name} --billed DOLLARS"
+        f"{command_line(['reconcile', name_to_type(run.folder), '--billed', 'DOLLARS'])}"
     )
 
 
@@ -368,7 +422,9 @@ def write_reports(report: Report) -> None:
         "For a page with charts and every sample, run in this folder: receipts report . "
         "--format html > report.html"
     )
-    replace_file(folder.path / "report.md", to_markdown([*report_page(report, "tables"), more]))
+    replace_file(
+        folder.path / "report.md", to_markdown([*report_page(report, "tables", is_for_owner=True), more])
+    )
     rollups = rollup_pages(report)
     for task, page in rollups.items():
         replace_file(folder.path / "_rollup" / task / "report.md", to_markdown(page))

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -16,8 +17,11 @@ from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveF
 from receipts_exp.config.composer import Composed
 from receipts_exp.config.overrides import decoded, key_of
 from receipts_exp.config.presets import PACKAGE, model_preset, task_keys
+from receipts_exp.config.stored import flat
 from receipts_exp.conversation.redaction import redact
 from receipts_exp.errors import InputError
+from receipts_exp.fingerprint import digest
+from receipts_exp.grading.judge import own_judge_note
 from receipts_exp.llm.named_model import NamedModel, named_model
 from receipts_exp.llm.settings import ModelSettings
 from receipts_exp.reports.formats import short_setting
@@ -49,6 +53,11 @@ class Tracking(Settings):
     enabled: bool
     uri: str | None
     traces: NonNegativeInt
+
+    @property
+    def address(self) -> str | None:
+        """Where samples are mirrored, if that is not the run's own folder."""
+        return self.uri if self.enabled else None
 
 
 class OutputSettings(Settings):
@@ -113,7 +122,9 @@ class Experiment:
         """`memo` is shared by a command's jobs, so that they load their data once."""
         data_dir = data_folder(self.composed.values["data_dir"])
         model = next(iter(self.models.values()))
-        return Setup(data_dir, model.context, model.budget, memo.setdefault(data_dir, {}))
+        return Setup(
+            data_dir, model.context, model.budget, memo.setdefault(data_dir, {}), self.study.stop_early
+        )
 
     def job(self, memo: dict[object, Any]) -> Job:
         task = self.task.open(self.setup(memo))
@@ -128,9 +139,14 @@ class Experiment:
         spec, usual = job.task.spec, defaults.traits(list(defaults.models))
         traits = self.traits([stage.role for stage in spec.stages])
         changed = {key: value for key, value in traits.items() if value != usual.get(key)}
+        judge = job.models_used.get("judge")
+        if judge and judge.chosen_by == "run":  # which follows from the model, and so needs no label
+            changed = {key: value for key, value in changed.items() if key.partition(".")[0] != "judge"}
+            spec = replace(spec, notes=(*spec.notes, own_judge_note(judge.name)))
         words = [f"{key}={short_setting(value)}" for key, value in changed.items()]
         return Group.of(
             spec,
+            places=data_places(self.composed.values),
             id=job.id,
             label=masked(" ".join([next(iter(spec.keys.values())), *words])),
             changed=tuple(changed),
@@ -139,6 +155,18 @@ class Experiment:
             parts=masked(job.parts),
             retry_times=self.policy.retry.times if spec.stages else None,
         )
+
+
+def data_places(config: Mapping[str, Any]) -> dict[str, str]:
+    """By key, a hash of each setting that says which data a task reads."""
+    values = {".".join(key): value for key, value in flat(config).items() if key[0] != "task" and value}
+    paths = {*task_keys().paths, *flat(config).get(("task", "paths"), ())}
+    places = {key: values[key] for key in ("conversation.chat",) if key in values}
+    places["conversation"] = str(values.get("conversation._target_", "")).rpartition(".")[2]
+    for key, value in values.items():
+        if key in paths or key.endswith("path"):
+            places[key] = os.path.realpath(os.path.expanduser(str(value)))
+    return {key: digest(str(place))[:12] for key, place in places.items()}
 
 
 def check(composed: Composed) -> Experiment:

@@ -2,15 +2,19 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from receipts_exp.config.composer import Composed, allow_imports, with_plain_values
+from receipts_exp.config.overrides import in_environment
+from receipts_exp.config.stored import flat
 from receipts_exp.errors import CapReached, Interrupted, ReceiptsError
 from receipts_exp.events import emit, listening, tell, warn
 from receipts_exp.experiment.batch import Batch
@@ -109,8 +113,13 @@ def launch(batch: Batch, folder: RunFolder, interrupt: Interrupt, attend: Attend
     interrupt.on_request = stop.touch
     if interrupt.requested:
         stop.touch()
+    # A job composes its config anew, and cannot tell a sweep's first model. Hydra writes arguments to disk.
+    judges = [experiment.composed.values.get("judge") or {} for experiment in batch.experiments]
+    judge = next((values for values in judges if values.get("chosen_by") == "run"), None)
+    judge_variable = in_environment(json.dumps(judge))
     job = partial(
-        with_plain_values, partial(_job, batch.composer.import_dirs, stop, folder.locks.process, attend)
+        with_plain_values,
+        partial(_job, batch.composer.import_dirs, stop, folder.locks.process, attend, judge_variable),
     )
     try:
         with folder.locks.alive():
@@ -131,12 +140,22 @@ def launch(batch: Batch, folder: RunFolder, interrupt: Interrupt, attend: Attend
 
 
 def _job(
-    import_dirs: Sequence[str], stop: Path, parent: str, attend: Attend, composed: Composed
+    import_dirs: Sequence[str],
+    stop: Path,
+    parent: str,
+    attend: Attend,
+    judge_variable: str,
+    composed: Composed,
 ) -> ReceiptsError | None:
     """An expected error is returned, since one that is raised makes some launchers kill the other jobs."""
     allow_imports(import_dirs)
     error: ReceiptsError | None = Interrupted("Interrupted.")
     try:
+        if judge := json.loads(os.environ[judge_variable]):
+            settled = tuple(f"judge.{'.'.join(key)}" for key in flat(judge))
+            composed = replace(
+                composed, values=composed.values | {"judge": judge}, overrides=composed.overrides + settled
+            )
         experiment = check(composed)
         folder = RunFolder(experiment.place.output_dir)
         interrupt = Interrupt(lambda: stop.exists() or not folder.locks.is_alive(parent))

@@ -18,7 +18,7 @@ from receipts_exp.runner.job import Job
 from receipts_exp.runner.scheduler import SampleFinished
 from receipts_exp.stats.power import samples_to_go
 from receipts_exp.store.folder import RunFolder, read_sittings
-from receipts_exp.store.records import Group, Study
+from receipts_exp.store.records import Group, Study, is_sequential
 from receipts_exp.store.results import keep_latest
 from receipts_exp.store.run import GroupData, Run, read_run, run_of
 from receipts_exp.task import Metric, TaskInfo
@@ -121,13 +121,19 @@ def carry_over(groups: Sequence[Group], folder: RunFolder, jobs: Sequence[Job]) 
         carried.append(
             replace(
                 group,
-                planned=group.planned + (_half_done(data, group) if data else ()),
+                planned=_in_order_of_joining(group, data) + (_half_done(data, group) if data else ()),
                 topped_up=before.topped_up or (data is not None and _is_topped_up(data, group)),
                 redo_after=after if job.policy.redo_failed else None,
                 scored_by=before.scored_by if before.scored_by == job.task.spec.code else None,
                 # Until the sitting has used them, more retries than before are only asked for.
                 retry_times=before.retry_times,
+                dropped_rivals=before.dropped_rivals,
             )
+        )
+    if any(group.topped_up for group in carried) and not is_sequential(folder.study, old.values()):
+        tell(
+            "Note: Samples are added after results were seen, "
+            "so the run's verdicts now come from the test that holds at any size."
         )
     return carried
 
@@ -169,10 +175,23 @@ def _half_done(data: GroupData, group: Group) -> tuple[str, ...]:
 
 
 def _is_topped_up(data: GroupData, group: Group) -> bool:
-    """Whether a finished group, with samples enough for a verdict, is asked for more."""
-    adds = not set(group.planned) <= {row.sample for row in data.rows}
-    adds &= not group.is_exhaustive or len(group.planned) > len(data.rows)  # an edit adds nothing
-    return adds and len(data.scored()) > 1 and not data.count("pending")
+    """Whether a group with samples enough for a verdict is asked for more than was ever planned."""
+    known = {row.sample for row in (*data.rows, *data.withdrawn)}
+    added = len(set(group.planned) - known)
+    if group.is_exhaustive and len(group.planned) <= len(data.rows):
+        # An edited question is a new one in the place of an old. A few such edits add nothing.
+        added = added if added and added + len(data.withdrawn) > max(len(data.rows) // 10, 1) else 0
+    scored = data.scored()
+    units = len({row.result.cluster for row in scored}) if group.task.cluster_noun else len(scored)
+    return bool(added) and units > 1
+
+
+def _in_order_of_joining(group: Group, data: GroupData | None) -> tuple[str, ...]:
+    """A test that holds at any size needs new questions to follow the old, whatever their hashes."""
+    if data is None or not group.is_exhaustive:
+        return group.planned
+    planned = set(group.planned)
+    return tuple(dict.fromkeys((*(id for id in data.group.planned if id in planned), *group.planned)))
 
 
 def _most_retries(data: GroupData) -> int:

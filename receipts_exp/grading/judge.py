@@ -18,7 +18,7 @@ from pydantic import (
 
 from receipts_exp.prompting import parse_as, strict_object
 from receipts_exp.settings import Settings
-from receipts_exp.task import Ask, Rejected, Request, Stage
+from receipts_exp.task import CONTROLS, Ask, Rejected, Request, Stage
 
 Share = Annotated[float, Field(ge=0, le=1)]
 # YAML reads a bare yes or no as a truth value.
@@ -28,8 +28,6 @@ MADE_FROM_NOTES = ("moved", "repeated")
 G = TypeVar("G", str, float)
 PASS_SHARE = 0.8
 """Of each kind of control, for a judge of criteria. A rubric sets its own."""
-CONTROLS = "controls"
-"""The owner of the controls' calls, and the key of their tallies in a result's detail and a group's facts."""
 _SCALE = [0, 0.5, 1]
 _CONTROLS = (  # model-written: a question, a criterion, an answer that meets it and one that does not
     (
@@ -149,6 +147,13 @@ class CriterionJudge:
                     unusable += 1
         tallies = {kind: [count, len(_CONTROLS)] for kind, count in right.items()}
         return {CONTROLS: tallies, **({"unusable_controls": unusable} if unusable else {})}
+
+
+def own_judge_note(name: str) -> str:
+    return (
+        f"The judge is {name}, at the run's own endpoint, so that no text goes to another host. A model may "
+        "favour its own answers. To choose another judge, set `judge`."
+    )
 
 
 def has_final_controls(detail: Mapping[str, Any]) -> bool:

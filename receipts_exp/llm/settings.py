@@ -1,6 +1,5 @@
 """A model at an endpoint, and how long to wait for it."""
 
-import ipaddress
 import os
 import re
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationInfo, fie
 
 from receipts_exp import secrets
 from receipts_exp.errors import InputError
+from receipts_exp.loopback import is_loopback
 from receipts_exp.price import Price
 from receipts_exp.settings import Settings
 
@@ -56,6 +56,8 @@ class ModelSettings(Settings):
     headers: dict[str, str | None] = Field(default_factory=dict)
     extra_tool_call: dict[str, Any] = Field(default_factory=dict)
     price: Price
+    chosen_by: Literal["user", "default", "run"] = "user"
+    """For a judge: `run` means that the run's own model stands in for the default one."""
 
     @field_validator("extra_body", "headers", mode="before")
     @classmethod
@@ -162,12 +164,7 @@ class ModelSettings(Settings):
 
     @property
     def is_local(self) -> bool:
-        name = urlsplit(self.base_url).hostname or ""
-        try:
-            address = ipaddress.ip_address(name)
-        except ValueError:
-            return name == "localhost"
-        return address.is_loopback or address.is_unspecified
+        return is_loopback(self.host)
 
     def identity(self) -> dict[str, object]:
         """The settings that can change a reply. Unset ones are left out."""

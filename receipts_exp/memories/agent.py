@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
+from string import ascii_lowercase
 from typing import Any, Literal
 
 from pydantic import BaseModel, PositiveInt, ValidationError
@@ -121,7 +122,12 @@ class AgentPrompts(Settings):
             for item in items
         )
 
-    def asked(self, question: str) -> str:
+    def asked(self, question: str, options: Sequence[str] = ()) -> str:
+        if options:
+            lettered = " ".join(
+                f"({letter}) {option}" for letter, option in zip(ascii_lowercase, options, strict=False)
+            )
+            question = f"{question} Choose one: {lettered}"
         return fill(self.question, "prompt.question", {"question": question})
 
     def check(self) -> None:
@@ -136,6 +142,8 @@ class Unasked:
 
     memory: PrimedMemory
     probe: Probe
+    has_neighbours: bool = True
+    """Another probe of the same history is asked soon before or after it."""
 
 
 @dataclass(frozen=True)
@@ -162,6 +170,12 @@ class Answerer:
             raise Rejected(
                 TOO_LONG, f"The prompt needs up to {needed:,} tokens, and model.context leaves {self.room:,}."
             )
+
+
+def in_words(answer: str, probe: Probe) -> str:
+    """An answer that is only an option's letter, as that option's text."""
+    letter = answer.strip().strip("().*").lower()
+    return dict(zip(ascii_lowercase, probe.options, strict=False)).get(letter, answer)
 
 
 async def answer_probe(
@@ -196,16 +210,21 @@ async def answer_probe(
 
 
 def _request(sample: Unasked, items: list[Turn | str], agent: Answerer) -> Request:
-    is_shared = sample.memory.repeats(items)
+    is_shared = sample.has_neighbours and sample.memory.is_shown_to_another(sample.probe)
     prefix = sample.memory.prefix_for(items, agent.prompts.recalled)
-    return Request(agent.stage, agent.prompts.asked(sample.probe.question), prefix, shares_prefix=is_shared)
+    return Request(
+        agent.stage,
+        agent.prompts.asked(sample.probe.question, sample.probe.options),
+        prefix,
+        shares_prefix=is_shared,
+    )
 
 
 async def _search_and_answer(
     sample: Unasked, agent: Answerer, tool_use: ToolUse, recalls: list[Recall], model: Ask
 ) -> str:
     memory, probe, texts = sample.memory, sample.probe, [tool_use.instructions()]
-    request = Request(agent.stage, agent.prompts.asked(probe.question), stand_in=_STAND_IN)
+    request = Request(agent.stage, agent.prompts.asked(probe.question, probe.options), stand_in=_STAND_IN)
 
     async def search(query: str) -> str:
         recalls.append(await memory.recall(probe, query, model))

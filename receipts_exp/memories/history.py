@@ -60,6 +60,8 @@ class Probe:
     evidence: frozenset[int]
     quotations: tuple[tuple[frozenset[int], ...], ...] = ()
     """Where evidence is quoted: for each quotation, the turns of each place at which it occurs."""
+    options: tuple[str, ...] = ()
+    """Answers to choose from. The agent is shown them, and the memory is not."""
 
 
 class Probed(Protocol):

@@ -1,7 +1,6 @@
 """Load the class that `memory._target_` names, and tell when its code has changed."""
 
 import inspect
-import sys
 import sysconfig
 import traceback
 from collections.abc import Mapping
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from receipts_exp.errors import InputError, ReceiptsError
-from receipts_exp.fingerprint import fingerprint
+from receipts_exp.fingerprint import fingerprint, package_code
 from receipts_exp.memories.interface import Llm, Memory
 from receipts_exp.memories.simple import Oracle
 from receipts_exp.secrets import scrub
@@ -64,22 +63,12 @@ class MemoryClass:
         except (OSError, TypeError):
             return self.kind.__qualname__
 
-    def nearby_code(self) -> str | None:
-        """A hash of the files that the module may import: its package, or the modules beside it.
+    def code(self) -> str | None:
+        """A hash of all the code behind a result, or None for a user's memory, which is always asked again.
 
-        It is empty for a built-in memory, and None for one that has no file, as in a notebook.
+        That one may call a service or read a file, so no hash tells whether it still recalls the same.
         """
-        if self.is_built_in:
-            return ""
-        top = sys.modules.get(self.kind.__module__.partition(".")[0])
-        if folders := getattr(top, "__path__", None):
-            files = [file for folder in folders for file in Path(folder).rglob("*.py")]
-        elif file := getattr(top, "__file__", None):
-            files = list(Path(file).parent.glob("*.py"))
-        else:
-            return None
-        texts = [file.read_bytes().decode("latin-1") for file in sorted(files) if file.is_file()]
-        return fingerprint({"files": texts})
+        return package_code() if self.is_built_in else None
 
     def libraries(self) -> dict[str, str]:
         """The version of each package that the class names."""

@@ -15,6 +15,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import islice
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
@@ -29,6 +30,8 @@ from receipts_exp.task import Ask, Rejected, Request, Stage
 T = TypeVar("T")
 _Jobs = SimpleQueue[Callable[[], None] | None]
 _own = threading.local()
+_MOST_COMPARED = 3
+"""A memory shows nearly every probe the same, as `in_context` does, or nearly none."""
 MEMORY_FAILED = "memory-failed"
 PRIME, RECALL = "prime", "recall"
 """The names of the stages in which a memory asks a model."""
@@ -228,9 +231,14 @@ class PrimedMemory:
             return None
         return evidence_recall(probe, shown, self.pairs)
 
-    def repeats(self, items: list[Turn | str]) -> bool:
-        """Whether the probe before was shown the same, or there was none. Only then does caching pay."""
-        return self._latest_prefix is None or self._latest_prefix[0] == items
+    def is_shown_to_another(self, probe: Probe) -> bool:
+        """Whether another probe's recall is the same as this one's. Only then does a cache write pay."""
+        own = self._for_questions[probe.id]
+        others = (recall for id, recall in self._for_questions.items() if id != probe.id)
+        return any(
+            isinstance(own, Recall) and isinstance(other, Recall) and other.items == own.items
+            for other in islice(others, _MOST_COMPARED)
+        )
 
     def prefix_for(self, items: list[Turn | str], write: Callable[[list[Turn | str]], str]) -> str:
         """`write(items)`. Probes that are shown the same, as with `in_context`, share one copy."""

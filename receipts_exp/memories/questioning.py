@@ -120,5 +120,5 @@ def unjudged(result: Result, error: Rejected) -> Result:
 def still_stands(stored: Result, code: str | None, *, needs_controls: bool) -> bool:
     """Whether a stored result can be kept, so that its history need not be primed again."""
     lacks_controls = needs_controls and stored.status == "completed" and not has_final_controls(stored.detail)
-    same_code = code is not None and stored.detail.get("code", code) == code
+    same_code = code is not None and stored.detail.get("code", "") == code
     return same_code and stored.status != "skipped" and stored.reason != MEMORY_FAILED and not lacks_controls

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from receipts_exp.grading.judge import CONTROLS, PASS_SHARE, in_words, objection, total
+from receipts_exp.grading.judge import PASS_SHARE, in_words, objection, total
 from receipts_exp.memories.effort import TIMINGS, memory_figures, memory_warnings
 from receipts_exp.page import Block, Bullets, Fold, Heading, Shown, Table, Text, View
-from receipts_exp.task import Result
+from receipts_exp.task import CONTROLS, Result
 
 _COLUMNS = {
     "tokens_shown": ("tokens shown", "{:,.0f}"),

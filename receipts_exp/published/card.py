@@ -515,8 +515,7 @@ def reproducing_section(
     typed, rest = commands_of(sittings, every, run.name)
     rest = [each for each in rest if each in groups]
     built = _built_commands({each: _words(run, each, groups[each]) for each in rest})
-    cap = [f"cap={max(each.cap for each in sittings):.10g}"] if sittings and run.journal.calls else []
-    commands = [shlex.join([*words, *cap]) for words in typed] + list(map(_command, built))
+    commands = [*typed, *map(_command, built)]
     yield Heading("To reproduce it")
     yield from [Text("\n".join(commands), "verbatim")] if commands else ()
     remarks = [

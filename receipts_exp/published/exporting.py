@@ -9,14 +9,24 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from receipts_exp.analysis.report import build_report
+from receipts_exp.analysis.report import Report, build_report
 from receipts_exp.analysis.samples import sample_records
+from receipts_exp.analysis.summary import Summary
 from receipts_exp.errors import InputError
 from receipts_exp.events import warn
 from receipts_exp.fingerprint import fingerprint
 from receipts_exp.published.card import card_text
 from receipts_exp.published.copying import copy_run, new_folder
-from receipts_exp.published.poem_files import SHIPPED, homes_of, json_text, layout, outgoing_of
+from receipts_exp.published.poem_files import (
+    SHIPPED,
+    Outgoing,
+    homes_of,
+    json_text,
+    layout,
+    outgoing_of,
+    published_csv,
+    published_figures,
+)
 from receipts_exp.published.traces import (
     SETTINGS_FILE,
 )
@@ -37,13 +47,12 @@ def export(run: Run, folder: Path, *, no_text: bool = False, against: Sequence[R
     if not any(data.rows for data in run.groups):
         raise InputError(f"{run.name} has no samples to export. Run it first.")
     with TemporaryDirectory() as drafts:
-        if no_text:  # every file is then made from copies that hold no text, and so can quote none
-            run, *against = (
-                copy_run(
-                    each, new_folder(Path(drafts, str(place)), each), imported=False, salt=run.folder.uid
-                )
-                for place, each in enumerate([run, *against])
-            )
+        # Every file is made from copies that hold only what may leave, and so can quote nothing else.
+        salt = run.folder.uid if no_text else None
+        run, *against = (
+            copy_run(each, new_folder(Path(drafts, str(place)), each), imported=False, salt=salt)
+            for place, each in enumerate([run, *against])
+        )
         report = build_report(run)
         # As stored: the report's own rows have any text that can be looked up.
         stored = {data.group.id: data for data in run.groups}
@@ -60,21 +69,34 @@ def export(run: Run, folder: Path, *, no_text: bool = False, against: Sequence[R
             "samples.jsonl": "".join(
                 map(_sample_line, (x for data in run.groups for x in sample_records(data)))
             ),
-            "metrics.json": json_text(report_json(report)),
-            "metrics.csv": tidy_csv(report.groups),
             RECIPE: json_text(_recipe(copy, traces_digest(published))),
             **published,
+            **_metrics_files(report, outgoing),
             **_files_of(copy.folder.path),
         }
         exported = {each: group.exported for each, group in outgoing.items()}
         card = card_text(report, homes, exported, list(map(build_report, against)), no_text=no_text)
     write_export(folder, files, card)
     if not no_text and any(each.group.traits.get("conversation") not in SHIPPED for each in poems):
-        warn("This export quotes your Conversation. With --no-text it keeps only IDs, dates and Senders.")
+        warn("This export quotes your Conversation. With --no-text it keeps only IDs and dates.")
     elif not no_text and len(poems) < len(report.groups):
         warn(
             "This export quotes the questions, the replies and parts of the text. --no-text leaves them out."
         )
+
+
+def _metrics_files(report: Report, poems: Mapping[Summary, Outgoing]) -> dict[str, str]:
+    """Every group's means. Poems have the published format's keys too, and a run of Poems its columns."""
+    whole = report_json(report)
+    published = {summary: published_figures(group) for summary, group in poems.items()}
+    whole["groups"] = [
+        figures | published.get(summary, {})
+        for summary, figures in zip(report.groups, whole["groups"], strict=True)
+    ]
+    if len(poems) < len(report.groups):
+        return {"metrics.json": json_text(whole), "metrics.csv": tidy_csv(report.groups)}
+    named = {summary.group.label: figures for summary, figures in published.items()}
+    return {"metrics.json": json_text(whole), "metrics.csv": published_csv(named)}
 
 
 def export_poems(run: Run, folder: Path, *, no_text: bool = False, against: Run | None = None) -> None:

@@ -199,7 +199,10 @@ def _import_group(
 
     first = next(iter(source.traces.values()))
     material, before, every = settings.material(setup), settings.shown(setup), source.exported.every_kth_day
-    same_people = {first.giver, first.recipient} == {material.giver, material.recipient}
+    people = first.giver, first.recipient
+    same_people = set(people) == {material.giver, material.recipient}
+    if not same_people and source.exported.conversation_digest == material.whole.digest:
+        people, same_people = (material.giver, material.recipient), True  # the traces have stand-in names
     is_other = source.exported.conversation_digest not in (None, material.whole.digest)
     if is_other and material.reading > OLDEST_READING and "conversation.reading" not in map(key_of, typed):
         return _import_group(source, composer, [*typed, f"conversation.reading={material.reading - 1}"], memo)
@@ -209,7 +212,7 @@ def _import_group(
             "other words. Give its `conversation` settings; import several chats one subfolder at a time."
         )
     shown = before.thinned(every)
-    scorer = replace(settings.scorer(setup), giver=first.giver, recipient=first.recipient)
+    scorer = replace(settings.scorer(setup), giver=people[0], recipient=people[1])
     scored = {
         t.index: (t, score_trace(path, t, shown, scorer, json_answer)) for path, t in source.traces.items()
     }
@@ -248,7 +251,7 @@ def _import_group(
         samples=list(map(str, sorted(scored))),
         notes=(*spec.notes, FROM_TRACES),
         credit=" ".join(filter(None, ("" if is_our_export else CREDIT, spec.credit))),
-        facts={**spec.facts, "giver": first.giver, "recipient": first.recipient},
+        facts={**spec.facts, "giver": people[0], "recipient": people[1]},
     )
     group = Group.of(
         spec,

@@ -1,15 +1,15 @@
 """What may leave under `--no-text`. Numbers may. Text may only if it is listed here, or if we ship it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any, TypeVar
 
 from receipts_exp.config.presets import EDITED, is_edited, shipped_words
 from receipts_exp.config.stored import flat, nested
 from receipts_exp.fingerprint import fingerprint
-from receipts_exp.grading.judge import CONTROLS
 from receipts_exp.page import LEFT_OUT
+from receipts_exp.published.poem_files import SHIPPED
 from receipts_exp.published.traces import FROM_TRACES
 from receipts_exp.reports.formats import short_setting
 from receipts_exp.secrets import MASK
@@ -17,16 +17,17 @@ from receipts_exp.store.folder import Sitting
 from receipts_exp.store.records import CHECK, NO_TEXT, Change, Correction, Group, Record, Reserve, Row, Settle
 from receipts_exp.store.reviews import Item, Rating, Review, SampleId
 from receipts_exp.store.run import Run
-from receipts_exp.task import Result
+from receipts_exp.task import CONTROLS, Result
 from receipts_exp.tasks.poems.task import without_text
 
 R = TypeVar("R", Reserve, Settle)
 _BUILT_IN = ("poems", "beam", "locomo", "qa", "needles")
 """Of any other task only the metrics leave, since even the keys of its details may be text."""
 _OF_A_SAMPLE = {
-    *("giver", "recipient", "sender", "date", "snippet_id", "unknown_ids", "role", "history", "grade"),
+    *("date", "snippet_id", "unknown_ids", "role", "history", "grade"),
     *("picker", "grader", "first_date", "last_date", "first_date_read", "last_date_read"),
 }
+_PEOPLE = ("giver", "recipient", "sender")
 _OF_A_CALL = {"record", "call", "stage", "prefix", "budget_field", "process", "outcome", "cost_kind"}
 _NAMES = {
     "model",
@@ -51,10 +52,12 @@ class NoText:
         self._salt, self._tasks = salt, {data.group.id: data.group.task.name for data in run.groups}
         self._edited = {x.group.id for x in run.groups if is_edited(run.folder.config(x.group))}
         self._are_built_in = set(self._tasks.values()) <= set(_BUILT_IN)
+        self._people = _stand_ins([data.group for data in run.groups])
 
     def group(self, group: Group) -> Group:
         is_ours = group.task.name in _BUILT_IN
         traits = {key: value if key in _NAMES else self._hidden(value) for key, value in group.traits.items()}
+        traits |= {key: self._person(group.traits[key]) for key in _PEOPLE if group.traits.get(key)}
         if traits.get("conversation") != group.traits.get("conversation"):
             traits["conversation"] = "file"
         if group.id in self._edited and "prompt" in traits:
@@ -71,6 +74,7 @@ class NoText:
             traits=traits,
             parts=parts | {NO_TEXT: True},
             planned=tuple(map(self._sample, group.planned)),
+            counts={},
             data=group.data if is_ours else self._id(group.data),
             marks=group.marks if is_ours else (),
             notes=tuple(note for note in group.notes if note == FROM_TRACES),
@@ -107,7 +111,7 @@ class NoText:
             result.facets
             if task in ("beam", "locomo")
             else {k: self._hidden(v) for k, v in result.facets.items()},
-            _blanked(detail) if task in (*_BUILT_IN, None) else {},
+            self._blanked(detail) if task in (*_BUILT_IN, None) else {},
         )
         return Row(self._id(row.group), self._sample(row.sample), stripped, tuple(map(self._step, row.steps)))
 
@@ -118,7 +122,12 @@ class NoText:
         if isinstance(record, Settle):
             said = {key: getattr(record, key) for key in ("finish_reason", "tier", "region")}
             known = {key: word for key, word in said.items() if word in _OF_ENDPOINTS | shipped_words()}
-            return _only_allowed(record, error=_figures_only(record.outcome, record.error), **known)
+            return _only_allowed(
+                record,
+                error=_figures_only(record.outcome, record.error),
+                model=self._hidden(record.model),
+                **known,
+            )
         group = record.group if record.group == CHECK else self._id(record.group)
         own = {"group": group, "sample": self._sample(record.sample), "step": self._step(record.step)}
         return _only_allowed(record, model=record.model, request=record.request, **own)
@@ -139,6 +148,7 @@ class NoText:
             scores=review.scores,
             controls={self._hidden(kind): right for kind, right in review.controls.items()},
             pass_share=review.pass_share,
+            is_by_own_model=review.is_by_own_model,
             at=review.at,
             items=tuple(items),
         )
@@ -148,7 +158,21 @@ class NoText:
         return Rating(f"rater-{self._id(rating.rater)[:6]}", first, second, rating.choice, rating.saved)
 
     def _facts(self, key: str, value: Any) -> Any:
-        return value if key == "snippets_by_sender" else self._hidden(value)
+        if key == "snippets_by_sender":
+            return {self._person(name): count for name, count in value.items()}
+        return self._person(value) if key in _PEOPLE else self._hidden(value)
+
+    def _person(self, name: str) -> str:
+        return self._people.get(name) or str(self._hidden(name))
+
+    def _blanked(self, value: Any, key: str = "") -> Any:
+        if isinstance(value, Mapping):
+            return {name: self._blanked(each, name) for name, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self._blanked(each, key) for each in value]
+        if not (value and isinstance(value, str)) or key in _OF_A_SAMPLE:
+            return value
+        return self._person(value) if key in _PEOPLE else LEFT_OUT
 
     def _hidden(self, value: Any) -> Any:
         if isinstance(value, list | tuple):
@@ -173,12 +197,16 @@ class NoText:
         return f"{self._id(step.partition('/')[0])}/{self._id(step)}"
 
 
-def _blanked(value: Any, key: str = "") -> Any:
-    if isinstance(value, Mapping):
-        return {name: _blanked(each, name) for name, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_blanked(each, key) for each in value]
-    return LEFT_OUT if value and isinstance(value, str) and key not in _OF_A_SAMPLE else value
+def _stand_ins(groups: Sequence[Group]) -> dict[str, str]:
+    """What each Sender is called. Only those of the Conversations that we ship keep their names."""
+    public, private = dict[str, str](), dict[str, None]()
+    for group in groups:
+        for name in filter(None, map(group.facts.get, _PEOPLE)):
+            if group.traits.get("conversation") in SHIPPED:
+                public[name] = name
+            else:
+                private[name] = None
+    return public | {name: f"Person {number}" for number, name in enumerate(private, 1)}
 
 
 def _only_allowed(record: R, **own: Any) -> R:

@@ -59,7 +59,7 @@ class Outgoing:
     exported: Exported
     poems: Sequence[Made]
     held_back: Collection[str] = ()
-    """Finished Poems that enter no mean, because a stop left earlier ones half done."""
+    """Finished Poems that enter no mean, because of a stop or a cut prompt."""
 
 
 def layout(groups: Sequence[Outgoing]) -> Iterator[tuple[str, str]]:
@@ -75,9 +75,9 @@ def layout(groups: Sequence[Outgoing]) -> Iterator[tuple[str, str]]:
             yield f"traces/{group.condition}-{made.index:02d}.json", json_text(fields)
             rows.append(json.dumps(_row(trace, made.result)) + "\n")
     yield "poems.jsonl", "".join(rows)
-    figures = [_figures(group) for group in groups]
-    yield "metrics.json", json_text({"groups": figures})
-    yield "metrics.csv", _csv(figures)
+    figures = {group.condition: published_figures(group) for group in groups}
+    yield "metrics.json", json_text({"groups": list(figures.values())})
+    yield "metrics.csv", published_csv(figures)
     yield (
         SETTINGS_FILE,
         json_text(ExportedFolder(groups={g.condition: g.exported for g in groups}).model_dump()),
@@ -150,7 +150,7 @@ def _row(trace: Trace, result: Result) -> dict[str, Any]:
     }
 
 
-def _figures(group: Outgoing) -> dict[str, Any]:
+def published_figures(group: Outgoing) -> dict[str, Any]:
     finished = [made for made in group.poems if made.result.status != "pending"]
     scored = [made.result for made in finished if str(made.index) not in group.held_back]
     completed = [result for result in scored if result.status == "completed"]
@@ -170,7 +170,8 @@ def _figures(group: Outgoing) -> dict[str, Any]:
     }
 
 
-def _csv(figures: Sequence[Mapping[str, Any]]) -> str:
+def published_csv(figures: Mapping[str, Mapping[str, Any]]) -> str:
+    """From each group's figures, by its name."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(
@@ -184,15 +185,13 @@ def _csv(figures: Sequence[Mapping[str, Any]]) -> str:
             "cost_usd",
         ]
     )
-    for group in figures:
+    for label, group in figures.items():
         numbers = [side[to_camel(name)] for side in (group, group["completedOnly"]) for name in FOUR]
         cells = (
             "" if value is None else f"{value:.4f}"
             for value in (*numbers, group["meanLines"], group["costUsd"])
         )
-        writer.writerow(
-            [spreadsheet_safe(group["condition"]), group["attempted"], group["completed"], *cells]
-        )
+        writer.writerow([spreadsheet_safe(label), group["attempted"], group["completed"], *cells])
     return text.getvalue()
 
 
@@ -237,7 +236,7 @@ def outgoing_of(run: Run, summary: Summary, no_text: bool) -> Outgoing:
         study=run.folder.study,
     )
     poems = [_made(run, summary, row, no_text) for row in summary.data.rows]
-    return Outgoing(group.head, group.facts, exported, poems, summary.data.held_back)
+    return Outgoing(group.head, group.facts, exported, poems, summary.data.held_back | summary.data.cut)
 
 
 def _made(run: Run, summary: Summary, row: Row, no_text: bool) -> Made:
@@ -270,5 +269,5 @@ def _attempt(call: Call) -> Attempt:
         error=error,
         redo_round=redo_round,
         uses_attempt=None if call.attempt else False,
-        prompt_cut_from=call.reserve.prompt_estimate if settle.prompt_cut else None,
+        prompt_cut_from=call.reserve.prompt_estimate if call.is_cut else None,
     )

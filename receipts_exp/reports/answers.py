@@ -59,7 +59,9 @@ def comparison_answer(comparison: Comparison) -> str:
         )
     rest = "; ".join(f"for {listed(which, _MOST_LISTED)}, {verdict}" for verdict, which in kinds.items())
     names = {each: each.with_run for each in comparison.groups}
-    return " ".join([*said, *[f"{capitalised(rest)}."] * bool(rest), *_failures([first, *others], names)])
+    return " ".join(
+        [*said, *[f"{capitalised(rest)}."] * bool(rest), *_scope(found), *_failures([first, *others], names)]
+    )
 
 
 def _answer(choice: Choice, baseline: Summary | None, names: Names) -> Iterator[str]:
@@ -67,11 +69,19 @@ def _answer(choice: Choice, baseline: Summary | None, names: Names) -> Iterator[
     if leader is None:
         noun = choice.groups[0].task.noun
         yield f"There is no answer yet: no group has enough finished {noun}s for {metric.title}."
+        if any(each.data.cut for each in choice.groups):
+            yield "The endpoint cut prompts short, and those are left out."
         return
     tests = [each for each in choice.against_leader if each.means or each.is_decided]
     subjects = [each for each in choice.groups if each.group.head == each.task.subject]
     if len(subjects) == 1 and (own := [d for d in choice.tests_of(subjects[0]) if d.means]):
-        yield from _against_each(own, names)
+        if whole := [test for test in own if not _on_shared(test, names)]:
+            yield from _against_each(whole, names)
+        yield from filter(None, (_on_shared(test, names) for test in own))
+    elif any(_on_shared(test, names) for test in tests):
+        # The groups' own means are over different samples, so only pairs can be quoted.
+        for test in (test.reversed() for test in tests[: 2 * _MOST_LISTED]):
+            yield _on_shared(test, names) or next(_pair(test, names))
     elif isinstance(metric, Untrusted):
         yield f"{capitalised(metric.title)}: {_with_means(choice.groups, choice, names)}."
     elif not tests:
@@ -98,10 +108,35 @@ def _answer(choice: Choice, baseline: Summary | None, names: Names) -> Iterator[
         else:
             yield f"The best so far is {best}" if choice.may_be_as_good else f"The best is {best}"
         yield from _the_rest(choice, tests, names)
+    yield from _scope(choice.tests)
     yield from _failures(choice.against_leader, names)
+    for each in (each for each in choice.groups if each.data.cut):
+        cut = counted(len(each.data.cut), each.task.noun)
+        yield f"For {cut}, the endpoint cut the prompt of {names[each]}, and those are left out."
     for each in (each for each in subjects if each.data.count("skipped")):
         skipped = counted(each.data.count("skipped"), each.task.noun)
         yield f"For {skipped}, {names[each]} does not fit the model's window, and was not tried."
+
+
+def _scope(tests: Sequence[Difference]) -> Iterator[str]:
+    """A verdict on a few clusters speaks for those alone."""
+    settled = [test for test in tests if test.is_settled and test.contrast.clusters]
+    if settled and (noun := settled[0].a.task.cluster_noun):
+        count = min(test.contrast.clusters or 0 for test in settled)
+        yield f"That holds on these {counted(count, noun)}, and may not on others."
+
+
+def _on_shared(test: Difference, names: Names) -> str | None:
+    """The two means over the samples that were compared, if either differs from its group's own mean."""
+    own = test.a.mean(test.metric), test.b.mean(test.metric)
+    shown = [[amount(mean, test.metric) for mean in means] for means in (own, test.means or own)]
+    if shown[0] == shown[1]:
+        return None
+    return (
+        f"On the {counted(test.counts[0], test.a.task.noun)} that both have, {test.metric.title} is "
+        f"{shown[1][0]} for {names[test.a]} and {shown[1][1]} for {names[test.b]}: "
+        f"{_verdict(test, names[test.a])}."
+    )
 
 
 def _against_each(tests: Sequence[Difference], names: Names) -> Iterator[str]:

@@ -101,6 +101,9 @@ def group_json(each: Summary) -> dict[str, Any]:
         "settings": group.traits,
         "imported": group.imported,
         "hosts": each.data.hosts,
+        "served_models": list(
+            dict.fromkeys(name for names in each.data.served_models.values() for name in names)
+        ),
         "notes": list(group.notes),
         "warnings": list(warnings.about_group(each)),
     }

@@ -1,7 +1,6 @@
 """The further findings in words: what a run shows beyond the answer to its question."""
 
 import math
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -10,8 +9,9 @@ from receipts_exp.analysis.differences import Difference, Pair, are_the_same
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.samples import CALL_METRICS
 from receipts_exp.analysis.summary import Summary
-from receipts_exp.page import Point
+from receipts_exp.page import Point, Text
 from receipts_exp.reports.answers import answers
+from receipts_exp.reports.commands import how_to_go_on
 from receipts_exp.reports.formats import amount, capitalised, counted, dollars, gap, short_names
 from receipts_exp.reports.tables import Named
 from receipts_exp.store.folder import read_sittings
@@ -28,21 +28,23 @@ FEW_GROUPS = 3
 SETTLED = "The question is settled, so more samples would add little."
 
 
-def next_step(report: Report, advice: Sequence[str]) -> str:
+def next_step(report: Report, advice: Sequence[str], is_for_owner: bool) -> list[Text]:
+    """What to do next: a sentence, and perhaps a command."""
     if any(isinstance(choice.metric, Untrusted) for choice in report.choices):
-        return "To get a verdict, run it with a better `judge`. No answer is paid for again."
+        return [Text("To get a verdict, run it with a better `judge`. No answer is paid for again.")]
     tests = [(choice, each) for choice in report.choices for each in choice.groups if choice.tests]
     if tests and all(choice.is_settled(each) or not choice.may_be_as_good for choice, each in tests):
-        return SETTLED
+        return [Text(SETTLED)]
     if any(each.data.count("pending") and each.group.has_recipe for each in report.groups):
-        return " ".join(
-            [f"To finish it, type `receipts resume {shlex.quote(report.run.name)}`.", *advice[:1]]
-        )
+        return [
+            *how_to_go_on(report.run.folder, "finish it", is_for_owner=is_for_owner),
+            *map(Text, advice[:1]),
+        ]
     if advice:
-        return advice[0]
+        return [Text(advice[0])]
     if not tests:
-        return "To compare it with another setting, run that under the same `name`."
-    return without_advice([each for choice in report.choices for each in choice.tests])
+        return [Text("To compare it with another setting, run that under the same `name`.")]
+    return [Text(without_advice([each for choice in report.choices for each in choice.tests]))]
 
 
 def without_advice(tests: Sequence[Difference]) -> str:
@@ -160,8 +162,8 @@ def _how(each: Difference) -> str:
     if each.sequential:
         return ""
     if each.a.task.cluster_noun:
-        return " Fix that number beforehand, as adding more until a verdict is real gives false alarms."
-    return " Add them with study.stop_early=true, whose test allows for that."
+        return " Run that many under a new `name`: adding to this run takes a far stricter test."
+    return " Adding them to this run switches it to a test that allows for that."
 
 
 def _unsettled(noise: Sequence[Difference]) -> Iterator[str]:

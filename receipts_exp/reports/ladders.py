@@ -1,6 +1,5 @@
 """What a run's ladders come to, in words and tables."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,6 +8,7 @@ from receipts_exp.analysis.ladders import Climb, RungData
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.page import Block, Heading, Shown, Table, Text
+from receipts_exp.reports.commands import how_to_go_on
 from receipts_exp.reports.formats import NONE, counted, dollars, mean_cell, seconds, short_setting, swept
 from receipts_exp.store.records import Call
 from receipts_exp.task import TOO_LONG
@@ -44,13 +44,12 @@ def answers(report: Report) -> list[str]:
     return [*said[:-1], *(f"{last} This cost {dollars(report.spend_usd)}." for last in said[-1:])]
 
 
-def next_step(report: Report) -> str:
+def next_step(report: Report, is_for_owner: bool) -> list[Text]:
     if any(climb.ladder.unsettled and not climb.obstacle for climb in named(report)):
-        return (
-            f"To settle more lengths, type `receipts resume {shlex.quote(report.run.name)}`, with a higher "
-            "cap or more samples if either ran out."
-        )
-    return "More prompts of these lengths would add little. To narrow the edge, add lengths between them."
+        return how_to_go_on(report.run.folder, "try for more lengths", is_for_owner=is_for_owner)
+    return [
+        Text("More prompts of these lengths would add little. To narrow the edge, add lengths between them.")
+    ]
 
 
 def _sentences(climb: Climb) -> Iterator[str]:
@@ -76,7 +75,7 @@ def _sentences(climb: Climb) -> Iterator[str]:
         among = counted(sum(len(each.data.rows) for each in measured), "prompt")
         yield f"The figures leave out {failed:,} of {among}, which got no usable reply."
     if climb.obstacle and not fails:
-        yield _obstacle(climb.obstacle, climb.past_window(climb.obstacle))
+        yield _obstacle(climb.obstacle, climb.obstacle.past_window)
     elif top.end and not fails and climb.rungs[-1].data.rows:
         yield f"The ladder ends at {top.length:,}, as {top.end}."
 
@@ -119,7 +118,7 @@ def table(report: Report) -> Table:
                     each.short,
                     NONE if rung.prompt_tokens is None else f"{rung.prompt_tokens:,.0f}",
                     mean_cell(each.headline(metric), metric, rung.data.count("completed")),
-                    "past the window" if climb.past_window(rung) else verdict,
+                    "past the window" if rung.past_window else verdict,
                     f"{rung.data.count('completed'):,}" + f", and {failed:,} unusable" * bool(failed),
                     dollars(each.usd_per("all")),
                     seconds(each.seconds_per_completed),

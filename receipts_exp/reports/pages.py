@@ -30,20 +30,23 @@ _AGAINST_LEADER = (
     "the rest."
 )
 _STOPPED_EARLY = [
-    "The verdicts and the intervals allow for stopping early. The means do not, so they tend to overstate "
+    "The verdicts and the intervals allow for stopping early, and for adding samples. The means do not, "
+    "so they tend to overstate "
     "the lead that ended a study."
 ]
 
 
-def report_page(report: Report, depth: Depth) -> list[Block]:
+def report_page(report: Report, depth: Depth, *, is_for_owner: bool = False) -> list[Block]:
+    """Only a page for the run's owner has the paths of their files, in its commands."""
     names = short_names(report.groups)
     page: list[Block] = [Heading(f"Run {report.run.name}", 1)]
     page += [Text(answer, "answer") for answer in answers(report)]
     if report.climbs and report.groups:
-        return [*page, *_ladder_page(report, depth)]
+        return [*page, *_ladder_page(report, depth, is_for_owner)]
     advice = [text for choice in report.choices for text in findings.spending_advice(report, choice, names)]
     if depth != "brief":
-        page.append(Text(f"This cost {findings.spent(report.run)}. {findings.next_step(report, advice)}"))
+        sentence, *rest = findings.next_step(report, advice, is_for_owner)
+        page += [Text(f"This cost {findings.spent(report.run)}. {sentence.text}"), *rest]
     for groups, choice in zip(report.comparable, report.choices, strict=True):
         page += ranked_blocks(groups, choice.metric, choice)
     page += _warnings(names, warnings.about_run(report))
@@ -78,7 +81,7 @@ def report_page(report: Report, depth: Depth) -> list[Block]:
             page += [Heading("Against the leader"), *table, Text(_AGAINST_LEADER, "aside")]
     shown, origin = (
         findings.shown_differences(report),
-        origin_section(report, with_texts=depth == "illustrated"),
+        origin_section(report, with_texts=depth == "illustrated", is_for_owner=is_for_owner),
     )
     asked = {choice.metric for choice in report.choices}
     return [*page, *reviews.review_sections(report.run), *_body(names, shown, depth, asked, curves, origin)]
@@ -91,10 +94,10 @@ def _further(weighty: Sequence[str], others: Sequence[str | Point]) -> Iterator[
     yield Fold("Counts, spend and the other measures", [Bullets([*weighty[_MOST_IN_BRIEF:], *others])])
 
 
-def _ladder_page(report: Report, depth: Depth) -> Iterator[Block]:
+def _ladder_page(report: Report, depth: Depth, is_for_owner: bool) -> Iterator[Block]:
     names = {each: each.short for each in sorted(report.groups, key=lambda each: each.group.position)}
     if depth != "brief":
-        yield Text(ladders.next_step(report))
+        yield from ladders.next_step(report, is_for_owner)
     if depth == "illustrated":
         from receipts_exp.reports.charts import ladder_chart
 
@@ -113,7 +116,7 @@ def _ladder_page(report: Report, depth: Depth) -> Iterator[Block]:
             *tables.tokens_left_out(names),
             Text(_spend(report)),
         )
-        yield from origin_section(report, with_texts=depth == "illustrated")
+        yield from origin_section(report, with_texts=depth == "illustrated", is_for_owner=is_for_owner)
         yield from _small_print(names)
     if depth == "illustrated":
         yield Heading("Every prompt")
@@ -285,7 +288,7 @@ def _differences(found: Sequence[Difference], groups: Named, depth: Depth) -> It
         "size, if that is within reach."
         + f" Groups are compared {task.noun} by {task.noun}, on those that both have."
         * are_paired(found[0].a, found[0].b)
-        + f" The test assumes that the means of {task.cluster_noun}s are spread about normally."
+        + f" A verdict needs a test over the {task.noun}s, and one over the {task.cluster_noun}s too."
         * bool(task.cluster_noun and task.paired and not found[0].sequential),
         "aside",
     )

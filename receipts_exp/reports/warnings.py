@@ -1,25 +1,23 @@
 """What a reader must be told about a group, a run or a comparison."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from receipts_exp.analysis.calls import missed_cache
 from receipts_exp.analysis.comparison import NOT_RECORDED, Comparison, changed_settings
-from receipts_exp.analysis.differences import Difference, Pair, are_the_same, ran_together
+from receipts_exp.analysis.differences import Difference, Pair, are_graded_alike, are_the_same, ran_together
 from receipts_exp.analysis.report import Report
-from receipts_exp.analysis.reviews import judged
 from receipts_exp.analysis.samples import SECONDS
 from receipts_exp.analysis.summary import Summary
 from receipts_exp.reports.formats import counted, dollars, listed, short_names
 from receipts_exp.store.records import CHECK, IMPORTED
-from receipts_exp.store.run import Run
 
 _OF_THE_RUN = 2
 """Where warnings about a whole run stand among those about a group. 0 is the gravest."""
 
 
-def unfair(pairs: Sequence[Pair], names: Mapping[Summary, str], sequential: bool) -> Iterator[str]:
+def unfair(pairs: Sequence[Pair], names: Mapping[Summary, str]) -> Iterator[str]:
     """Warnings about what can make a verdict on these pairs mislead."""
     unlike = [pair for pair in pairs if len({each.group.retry_times for each in pair} - {None}) > 1]
     if sides := dict.fromkeys(each for pair in unlike for each in pair):
@@ -28,12 +26,13 @@ def unfair(pairs: Sequence[Pair], names: Mapping[Summary, str], sequential: bool
             f"These groups differ in retry.times ({which}). More attempts complete more samples, which "
             "alone can explain a difference."
         )
-    topped_up = dict.fromkeys(names[each] for pair in pairs for each in pair if each.group.topped_up)
-    if topped_up and not sequential:
+    confounded = (
+        pair for pair in pairs if not all(are_graded_alike(*pair, metric) for metric in pair[0].metrics)
+    )
+    if sides := dict.fromkeys(each for pair in confounded for each in pair):
         yield (
-            f"Samples were added to {', '.join(topped_up)} after the first results. Adding samples until a "
-            "verdict is real raises the false alarms above 5%. Run it with study.stop_early=true, whose "
-            "test allows for that."
+            f"{listed([names[each] for each in sides], 6)} were graded by different judges or rubrics. Where "
+            "they also differ in another way, their grades get no verdict. Give them the same `judge`."
         )
 
 
@@ -45,16 +44,6 @@ def apart_in_time(found: Sequence[Difference], names: Mapping[Summary, str]) -> 
             f"{listed(list(apart), 4)} ran at different times or loads, so their seconds compare those "
             "moments too. To time them fairly, run them in one sweep."
         )
-
-
-def unlike_judges(runs: Sequence[Run]) -> list[str]:
-    """A warning for each metric that these runs had graded in different ways."""
-    ways = {(each.graded.review.metric, each.graded.review.id) for run in runs for each in judged(run)}
-    return [
-        f"These runs' {metric} comes from different judges or rubrics, which alone can explain a difference."
-        for metric, count in sorted(Counter(metric for metric, _ in ways).items())
-        if count > 1
-    ]
 
 
 def said_once(names: Mapping[Summary, str], general: Iterable[str]) -> list[str]:
@@ -94,7 +83,15 @@ def _voiding(each: Summary) -> Iterator[str]:
         reported, sent = cut[0].settle and cut[0].settle.prompt_tokens, cut[0].reserve.prompt_estimate
         yield (
             f"The endpoint seems to have cut the prompt in {len(cut)} of {each.calls.calls} calls: it "
-            f"reported {reported:,} tokens of about {sent:,} sent. The model did not read what was shown."
+            f"reported {reported:,} tokens of about {sent:,} sent. The model did not read what was shown, "
+            "so those "
+            f"{each.task.noun}s are in no mean and no verdict. Raise the server's window (for Ollama, "
+            "OLLAMA_CONTEXT_LENGTH), and run it under a new `name`."
+        )
+    if each.mixed_sources:
+        yield (
+            f"Its replies come from {' and '.join(each.mixed_sources)}, which cannot stand for each other, "
+            "so it gets no verdict. Run it under a new `name`."
         )
     yield from each.view.warnings(each.shown(each.short))
 
@@ -122,6 +119,13 @@ def _partial(each: Summary) -> Iterator[str]:
             yield (
                 f"{len(rows)} of {len(each.data.rows)} {noun}s {status}, and in no mean. {rows[0].message}"
             )
+    if any(each.ungraded(metric) for metric in each.task.metrics):
+        yield "Some of its grades are missing. A verdict is given only if it holds with those at their worst."
+    if withdrawn := len(each.data.withdrawn):
+        yield (
+            f"{counted(withdrawn, noun)} left the sheet after having results. A verdict is given only if it "
+            "holds with and without them."
+        )
     for metric in each.task.metrics:
         if each.bounds(metric) != metric.bounds:
             low, high = metric.bounds
@@ -137,16 +141,6 @@ def _biasing(each: Summary) -> Iterator[str]:
         yield (
             f"redo_failed gave new attempts to {each.redone} of its {noun}s, which flatters its completions."
         )
-    names = defaultdict(set)
-    for call in each.data.calls:
-        if call.settle and call.settle.model:
-            names[call.reserve.stage].add(call.settle.model)
-    for reported_names in names.values():
-        if len(reported_names) > 1:
-            yield f"The endpoint's model changed within the group: {', '.join(sorted(reported_names))}."
-    for hosts in each.data.hosts.values():
-        if len(hosts) > 1:
-            yield f"Its replies come from more than one host: {', '.join(hosts)}."
     if each.group.traits.get("seed") is not None and not each.task.paired:
         yield (
             f"With a fixed seed, {noun}s with one prompt are not fresh draws, and the "
@@ -167,25 +161,27 @@ def about_run(report: Report) -> list[str]:
     """Warnings about the comparisons. `about_group` gives those about one group."""
     found = _the_very_same(report.pairs, short_names(report.groups))
     labels = {each: each.short for each in report.groups}
-    found += [*unfair(report.pairs, labels, report.sequential), *apart_in_time(report.differences, labels)]
+    found += [*unfair(report.pairs, labels), *apart_in_time(report.differences, labels)]
     for groups in report.comparable:
         found += groups[0].view.run_warnings([each.shown(each.short) for each in groups])
     if earlier := report.run.folder.study.earlier_metrics:
         found.append(
-            f"This run first asked about {' and '.join(earlier)}. A question that is chosen after its "
-            "results were seen gives more false alarms than the stated 5%."
+            f"This run first asked about {' and '.join(earlier)}. Its question was changed after there "
+            "were results, so its verdicts are corrected for every metric that could have been chosen."
         )
     if dropped := {data.group.id for data in report.run.dropped}:
         _, usd = report.run.spent(lambda call: call.reserve.group in dropped)
         found.append(
             f"The spend includes {dollars(usd)} for {counted(len(dropped), 'dropped group')}, "
-            "which no table or test shows."
+            "which no table shows. The verdicts are still corrected for them."
         )
     known = {data.group.id for data in (*report.run.groups, *report.run.dropped)}
     known |= {CHECK, *(each.review.id for each in report.run.reviews)}
     strays = [call for call in report.run.journal.calls.values() if call.reserve.group not in known]
     if usd := sum(call.usd for call in strays if call.reserve.request == IMPORTED):
-        found.append(f"The spend includes {dollars(usd)} for groups that were dropped before the export.")
+        found.append(
+            f"The spend includes {dollars(usd)} for groups or reviews that were dropped before the export."
+        )
     if lost := sum(call.reserve.request != IMPORTED for call in strays):
         found.append(f"{lost} calls are in no group here. Their run command, with cap=0, rebuilds it.")
     if len(report.comparable) > 1 and not report.climbs:
@@ -230,10 +226,9 @@ def about_comparison(comparison: Comparison) -> list[str]:
     ]
     found += _the_very_same(comparison.pairs, names)
     found += [
-        *unfair(comparison.pairs, names, comparison.sequential),
+        *unfair(comparison.pairs, names),
         *apart_in_time(comparison.differences, names),
     ]
-    found += unlike_judges([report.run for report in comparison.reports])
     paired = {each for pair in comparison.pairs for each in pair}
     if alone := [each.with_run for each in comparison.groups if each not in paired]:
         found.append(f"Not compared, as no other run has a like group: {', '.join(alone)}.")

@@ -10,12 +10,13 @@ from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.samples import sample_records
 from receipts_exp.errors import InputError
 from receipts_exp.events import emit, tell, warn
+from receipts_exp.experiment.hosts import check_one_place, where_text_goes
 from receipts_exp.experiment.mirroring import mirror_after_run
 from receipts_exp.experiment.planning import corrected_spend
 from receipts_exp.experiment.running import Outcome, pay, published_arguments, sitting_of
 from receipts_exp.experiment.solving import Attend, solve
 from receipts_exp.fingerprint import digest
-from receipts_exp.grading.judge import Rubric, read_grade
+from receipts_exp.grading.judge import Rubric, own_judge_note, read_grade
 from receipts_exp.prompting import fill, strict_object
 from receipts_exp.reports.formats import counted, dollars
 from receipts_exp.review.rating import pairs_of
@@ -131,6 +132,9 @@ def _prepared(run: Run, settings: JudgeSettings, task: Grading, pair: Sequence[s
             "Lower the budget, or use a judge with a larger window."
         )
     job, history = Job(task, {"judge": model}, settings.policy), History(run.folder)
+    check_one_place([job], run.folder)
+    if model.chosen_by == "run":
+        tell(f"Note: {own_judge_note(model.name)}")
     (left,) = forecast([job], history)
     spent = corrected_spend([job], history)
     controls = sum(item.control is not None for item in task.items)
@@ -140,11 +144,13 @@ def _prepared(run: Run, settings: JudgeSettings, task: Grading, pair: Sequence[s
         f"{dollars(left.expected_usd)} and at worst {dollars(left.worst_usd)}. The run has spent "
         f"{dollars(spent)} of its cap of {dollars(settings.policy.cap)}."
     )
+    tell(where_text_goes([job], settings.tracking.address))
     review = Review(
         id=job.id,
         metric=rubric.metric,
         title=rubric.title or rubric.metric.replace("_", " "),
         judge=model.name,
+        is_by_own_model=model.chosen_by == "run",
         pair=tuple(pair),
         scores=rubric.grades,
         controls={name: control.right for name, control in rubric.controls.items()},

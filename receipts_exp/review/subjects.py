@@ -12,7 +12,7 @@ from receipts_exp.errors import InputError
 from receipts_exp.experiment.settings import validated
 from receipts_exp.fingerprint import fingerprint
 from receipts_exp.grading.judge import Rubric
-from receipts_exp.page import GRADES, LEFT_OUT
+from receipts_exp.page import GRADES, LEFT_OUT, UNGRADED
 from receipts_exp.review.settings import JudgeSettings
 from receipts_exp.settings import build, data_folder
 from receipts_exp.store.records import Group
@@ -85,7 +85,10 @@ def poem_values(poem: Result) -> dict[str, Any]:
 
 def _sample_values(result: Result) -> dict[str, Any]:
     """Without other reviews' grades, which would change the prompt and so be paid for again."""
-    return {**result.facets, **{key: value for key, value in result.detail.items() if key != GRADES}}
+    return {
+        **result.facets,
+        **{key: value for key, value in result.detail.items() if key not in (GRADES, UNGRADED)},
+    }
 
 
 def _lines(run: Run, groups: list[GroupData], settings: JudgeSettings) -> Iterator[Subject]:

@@ -21,7 +21,7 @@ from receipts_exp.runner.job import Step
 from receipts_exp.runner.ledger import Decision, Ledger
 from receipts_exp.runner.traffic import Gates, Slots, Throttle
 from receipts_exp.runner.watch import Watch
-from receipts_exp.store.records import CHECK, Call, Reserve
+from receipts_exp.store.records import CHECK, OTHER_MODEL, Call, Reserve
 from receipts_exp.task import Rejected
 
 _POLL = 0.1  # seconds between looks at what other processes have written
@@ -46,7 +46,6 @@ class Caller:
         self._throttle = Throttle(activity, self._slots)
         self._settled = asyncio.Event()
         self._watches: dict[object, Watch] = {}
-        self._names: dict[object, str] = {}
         self._show_money()
 
     async def attempt(
@@ -174,7 +173,7 @@ class Caller:
         finally:
             self.activity.in_flight -= 1
         reply = with_misplaced_answer(reply) if step.request.schema else reply
-        rejected = failure(step, reply)
+        rejected = self._other_model(step, reserve, reply) or failure(step, reply)
         try:
             if rejected is None:
                 read_answer(step.request, reply.text, parse)
@@ -185,6 +184,22 @@ class Caller:
         if first_token_at is None and (reply.fault is None or reply.fault.kind == "refusal"):
             self._served(step, ticket)  # it declined, or spent its budget on unseen reasoning
         return reply
+
+    def _other_model(self, step: Step, reserve: Reserve, reply: Reply) -> Rejected | None:
+        """Stop the run if the reply is from another model than its stage's earlier ones."""
+        known = self.ledger.served.get(reserve.stage_id)
+        if not (known and reply.model) or reply.fault or reply.model.casefold() in known:
+            return None
+        role, first = step.request.stage.role, next(iter(known.values()))
+        message = f"{step.model.host} now serves {reply.model} as {step.model.name}, where it served {first}."
+        self.activity.stop(
+            EndpointError(
+                f"{message} A group's replies come from one model, so this one is not used. "
+                "To make new groups "
+                f"with it, set {role}.name={reply.model}. Otherwise have {first} served again."
+            )
+        )
+        return Rejected(OTHER_MODEL, message)
 
     def _served(self, step: Step, ticket: Ticket) -> None:
         self._throttle.served()
@@ -217,11 +232,6 @@ class Caller:
             return
         for kind, warning in surprises(reserve, settle, step.model.host):
             self.activity.warn(warning, once=(kind, step.job.id))
-        first = self._names.setdefault((step.job.id, reserve.stage), settle.model) if settle.model else None
-        if first != settle.model:
-            self.activity.warn(
-                f"{step.model.host} changed its model within a group: {first}, then {settle.model}."
-            )
         if reason := broken_promise(reserve, settle, step.model.host):
             self.activity.stop(EndpointError(reason))
             if not isinstance(self.activity.stopped_by, EndpointError):  # another cause will be reported

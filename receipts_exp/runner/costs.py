@@ -10,14 +10,14 @@ from receipts_exp.llm.reply import Reply, is_call_markup, why_not_whole
 from receipts_exp.llm.settings import ModelSettings
 from receipts_exp.price import Price, Usage
 from receipts_exp.runner.job import Job, Step
-from receipts_exp.store.records import Call, Change, Reserve, Settle
+from receipts_exp.store.records import OTHER_MODEL, Call, Change, Reserve, Settle
 from receipts_exp.task import Rejected, read_calls
 from receipts_exp.tokens import count_tokens
 
 BUDGET_SLACK = 8
 """Tokens past the budget that are put down to an endpoint's counting of stop tokens."""
 _MARGIN = 1.01  # providers of one model differ a little in their chat templates
-_NO_ATTEMPT = ("rate-limited", "unreachable", "refused", "oversize")
+_NO_ATTEMPT = ("rate-limited", "unreachable", "refused", "oversize", OTHER_MODEL)
 _COUNTING_ERROR = 200  # tokens, by which our own count of a text may be off
 
 
@@ -142,7 +142,7 @@ def surprises(reserve: Reserve, settle: Settle, host: str) -> Iterator[tuple[str
         yield (
             "cut",
             f"{host} seems to have cut the prompt: it reports {reported:,} tokens of about "
-            f"{reserve.prompt_estimate:,} sent. The group is marked. Raise the server's window "
+            f"{reserve.prompt_estimate:,} sent. Such samples enter no mean. Raise the server's window "
             "(Ollama: OLLAMA_CONTEXT_LENGTH) and use a new `name`, or set the model's `context` to it.",
         )
     if reported > reserve.prompt_bound:

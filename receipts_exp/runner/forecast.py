@@ -2,18 +2,19 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, Self, TypeVar, cast
 
+from receipts_exp.errors import GroupError
 from receipts_exp.price import Usage
 from receipts_exp.runner.attempts import NextAttempt
 from receipts_exp.runner.job import Job, Step
 from receipts_exp.runner.ledger import History
-from receipts_exp.runner.model import JournalledModel
+from receipts_exp.runner.model import JournalledModel, result_of
 from receipts_exp.runner.own_loop import on_own_loop
-from receipts_exp.store.records import Call
+from receipts_exp.store.records import OUTDATED, Call, Row
 from receipts_exp.task import Rejected, Request, Result
 from receipts_exp.tokens import count_tokens
 
@@ -124,6 +125,35 @@ async def _dry_run(job: Job, name: str, sample: object, history: History) -> _Dr
         needed = {job.stage_ids[stage.name] for stage in job.task.spec.stages if not stage.may_be_unused}
         model.is_cut_short |= not needed <= {step.partition("/")[0] for step in model.steps}
     return model
+
+
+def replayed_rows(job: Job, samples: Collection[str], history: History) -> list[Row]:
+    """These samples' rows from the journal alone. One that needs a request never made before is outdated."""
+
+    async def replay() -> list[Row]:
+        rows = []
+        for name, sample in job.task.samples():
+            if name not in samples:
+                continue
+            if kept := history.kept(job, name):
+                rows.append(kept)
+                continue
+            model = _JournalOnly(job, name, history)
+            try:
+                result = await result_of(job, sample, model)
+            except (_Unanswered, GroupError):
+                if not model.lacks_a_reply:
+                    continue
+                result = OUTDATED
+            rows.append(Row(job.id, name, result, tuple(model.steps)))
+        return rows
+
+    return on_own_loop(replay())
+
+
+class _JournalOnly(JournalledModel):
+    async def _attempt(self, step: Step, turn: NextAttempt, parse: Callable[[str], object]) -> None:
+        raise _Unanswered
 
 
 def first_request(job: Job) -> Request | None:

@@ -14,7 +14,7 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, P
 from receipts_exp.fingerprint import digest, fingerprint
 from receipts_exp.llm.settings import ModelSettings, Timeouts
 from receipts_exp.settings import Settings
-from receipts_exp.task import Request, Task
+from receipts_exp.task import CONTROLS, Request, Task
 from receipts_exp.tokens import Tokens, count_tokens
 
 TEMPLATE_TOKENS = 256
@@ -58,6 +58,7 @@ class Policy(MonthlyCap):
     redo_failed: bool
     timeout: Timeouts
     guess: Guess
+    keep_going: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,11 @@ class Job:
     models: Mapping[str, ModelSettings]
     """The models, by the config key that holds each."""
     policy: Policy
+
+    @property
+    def models_used(self) -> dict[str, ModelSettings]:
+        """By role, the models that it calls."""
+        return {stage.role: self.models[stage.role] for stage in self.task.spec.stages}
 
     @cached_property
     def stages(self) -> dict[str, dict[str, object]]:
@@ -111,6 +117,11 @@ class Step:
         )
         """A hash of everything but the tail. Steps that share it can share a provider's cache."""
         self.hash = fingerprint({"prefix": self.prefix, "tail": self.tail})
+
+    @property
+    def is_control(self) -> bool:
+        """It measures a judge, for all samples."""
+        return self.request.owner == CONTROLS
 
     @cached_property
     def tokens(self) -> Tokens:

@@ -18,7 +18,7 @@ from receipts_exp.runner.job import Job, Policy, Step
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.journal import Journal
 from receipts_exp.store.month import Month, MonthSpend
-from receipts_exp.store.records import Call, Change, Correction, Reason, Reserve, Row, Settle
+from receipts_exp.store.records import CHECK, Call, Change, Correction, Reason, Reserve, Row, Settle
 from receipts_exp.tokens import count_tokens
 
 FREE_DISK = 32 * 2**20
@@ -38,6 +38,8 @@ class History:
         """Reservations with no settlement, whether their process lives or not."""
         self._attempts: dict[tuple[str, str], list[Call]] = defaultdict(list)
         self._latest_request: dict[str, str] = {}
+        self.served: dict[str, dict[str, str]] = defaultdict(dict)
+        """By stage id, the endpoint's names for the model whose replies count, by their lower case."""
         self._redo_rounds: dict[Job, int] = {}
         groups = folder.groups() if folder else []
         self._redo_after = {group.id: group.redo_after for group in groups}
@@ -54,6 +56,10 @@ class History:
         """The step's calls that used an attempt or were excused one, if they were for this very request."""
         return list(self._attempts.get((step.key, step.hash), ()))
 
+    def latest_attempts(self, key: str) -> list[Call]:
+        """Those of the last request that was made for the step with this key."""
+        return list(self._attempts.get((key, self._latest_request.get(key, "")), ()))
+
     def kept(self, job: Job, sample: str) -> Row | None:
         """The sample's stored row, if it need not be solved again.
 
@@ -69,7 +75,7 @@ class History:
             return row
         if row.result.status == "pending" or job.policy.redo_failed or not row.steps:
             return None
-        last = self._attempts[row.steps[-1], self._latest_request[row.steps[-1]]]
+        last = self.latest_attempts(row.steps[-1])
         return None if any(call.outcome == "ok" for call in last) or next_turn(last, job.policy, 0) else row
 
     @cached_property
@@ -128,6 +134,8 @@ class History:
                 call, reserve = journal.calls[record.call], self.open.pop(record.call)
                 self.settled_usd += call.usd
                 self.bounds.learn(reserve, record)
+                if call.attempt and call.was_served and record.model and reserve.group != CHECK:
+                    self.served[reserve.stage_id].setdefault(record.model.casefold(), record.model)
                 if call.is_numbered:
                     self._attempts[reserve.step, reserve.request].append(call)
                     self._latest_request[reserve.step] = reserve.request

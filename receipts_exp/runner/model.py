@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -12,7 +12,8 @@ from receipts_exp.runner.attempts import NextAttempt, next_turn, replay
 from receipts_exp.runner.caller import Caller
 from receipts_exp.runner.job import Job, Step
 from receipts_exp.runner.ledger import History
-from receipts_exp.task import Rejected, Request
+from receipts_exp.runner.probation import Probation
+from receipts_exp.task import Rejected, Request, Result
 
 _POLL = 0.1
 _PROBING_SAMPLES = 3
@@ -90,9 +91,14 @@ class JournalledModel(ABC):
         self.steps: list[str] = []
         self._is_begun = False
         """Whether a call has been paid for that serves this sample alone."""
+        self.lacks_a_reply = False
+        """Whether it has asked something of its own that was never asked before."""
 
     async def ask(self, request: Request, parse: Callable[[str], T]) -> T:
-        step = Step(self._job, self._sample, request)
+        return await self._answer(Step(self._job, self._sample, request), parse)
+
+    async def _answer(self, step: Step, parse: Callable[[str], T]) -> T:
+        request = step.request
         self.steps.append(step.key)
         seen, rejected = 0, None
         redo_round = self._history.redo_round_of(step)
@@ -110,6 +116,7 @@ class JournalledModel(ABC):
             if turn is None:
                 assert rejected is not None
                 raise rejected
+            self.lacks_a_reply |= not (attempts or step.is_control)
             stand_in = await self._attempt(step, turn, parse)
             if stand_in is not None:
                 return parse(stand_in)
@@ -117,6 +124,19 @@ class JournalledModel(ABC):
     @abstractmethod
     async def _attempt(self, step: Step, turn: NextAttempt, parse: Callable[[str], object]) -> str | None:
         """Put the attempt in the journal, or give a text to go on with instead."""
+
+
+async def result_of(job: Job, sample: object, model: JournalledModel) -> Result:
+    """The task's result. If the task lets a request's failure pass, the sample has failed."""
+    try:
+        return await job.task.solve(sample, model)
+    except Rejected as error:
+        zeros: dict[str, float | None] = {metric.name: 0.0 for metric in job.task.info.metrics}
+        return Result("failed", zeros, error.reason, error.message)
+
+
+class _OnProbation(Exception):
+    """The sample must wait until the first ones have shown that the model can answer."""
 
 
 class PayingModel(JournalledModel):
@@ -129,19 +149,44 @@ class PayingModel(JournalledModel):
         holds: Holds | None = None,
         *,
         may_be_dropped: bool = False,
+        probation: Probation | None = None,
+        before_paying: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         super().__init__(job, sample, caller.ledger)
         self._caller, self._priority, self._holds = caller, priority, holds
-        self._may_be_dropped = may_be_dropped
+        self._probation = probation or Probation([job], caller.ledger, caller.activity, lambda job: True)
+        self._may_be_dropped, self._before_paying = may_be_dropped, before_paying
+
+    async def _answer(self, step: Step, parse: Callable[[str], T]) -> T:
+        is_answered = is_given_up = False
+        try:
+            answer = await super()._answer(step, parse)
+            is_answered = True
+            return answer
+        except Rejected:
+            is_given_up = True
+            raise
+        finally:
+            self._probation.note_end(step, is_answered=is_answered, is_given_up=is_given_up)
 
     async def _attempt(self, step: Step, turn: NextAttempt, parse: Callable[[str], object]) -> None:
+        self._probation.note_attempt(step)
+        if self._before_paying:
+            await self._before_paying()
         if self._holds is not None:
             stages = list(step.job.stages)
             later = len(stages) - 1 - stages.index(step.request.stage.name)
             await self._holds.take(self, step, turn.left + later, is_begun=self._is_begun)
-        await self._caller.attempt(step, turn, parse, self._priority, self._check_wanted)
+        try:
+            await self._caller.attempt(step, turn, parse, self._priority, partial(self._check_wanted, step))
+        except _OnProbation:
+            if self._holds is not None:
+                self._holds.release(self)
+            await self._probation.wait(step)
 
-    def _check_wanted(self) -> None:
-        """A study may have been settled while the sample waited for a slot."""
+    def _check_wanted(self, step: Step) -> None:
+        """While the sample waited for a slot, a study may have been settled or a model put on probation."""
         if self._may_be_dropped and self._holds is not None and not self._is_begun:
             self._holds.check_wanted(self._job)
+        if not self._probation.admits(step):
+            raise _OnProbation

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 from typing import Any, Protocol
 
@@ -13,12 +14,13 @@ from receipts_exp.runner.activity import Activity
 from receipts_exp.runner.caller import Caller
 from receipts_exp.runner.job import Job
 from receipts_exp.runner.ledger import Ledger
-from receipts_exp.runner.model import Holds, NotWanted, PayingModel
+from receipts_exp.runner.model import Holds, NotWanted, PayingModel, result_of
+from receipts_exp.runner.probation import Probation
 from receipts_exp.runner.watch import excuse_unproved
 from receipts_exp.store.folder import RunFolder
-from receipts_exp.store.records import Call, Row
-from receipts_exp.store.results import encode
-from receipts_exp.task import Rejected, Result
+from receipts_exp.store.records import OUTDATED, Call, Row
+from receipts_exp.store.results import encode, keep_latest
+from receipts_exp.task import CONTROLS, Result
 
 SAMPLES_PER_SLOT = 4
 """More samples than slots are under way, so that one waiting to retry leaves no slot idle."""
@@ -112,7 +114,7 @@ async def run_jobs(
             await scheduler.run()
         finally:
             await client.close()
-    if cause := activity.stopped_by or scheduler.broken or scheduler.capped:
+    if cause := activity.stopped_by or scheduler.broken or scheduler.probation.verdict() or scheduler.capped:
         raise cause
 
 
@@ -136,6 +138,15 @@ class _Scheduler:
         self._caller = Caller(ledger, client, activity, self._concurrency)
         self._feeds = {job: Feed(job) for job in jobs}
         self._holds = Holds(self._caller, self._is_wanted)
+        self.probation = Probation(jobs, ledger, activity, lambda job: self._feeds[job].is_open)
+        by_id = {job.id: job for job in jobs}
+        for row in rows:
+            if row.group in by_id:
+                self.probation.note_stored(by_id[row.group], row)
+        self._asking_controls = asyncio.Lock()
+        self._with_controls: set[Job] = set()
+        self._unconfirmed = {job: set(job.task.spec.samples) for job in jobs}
+        """The samples whose stored rows this command has not yet worked out again."""
         self._one_ended = asyncio.Event()
         self._priority = 0
         self.capped: CapReached | None = None
@@ -179,6 +190,7 @@ class _Scheduler:
             feed.is_empty = True
             for row in filter(None, rows):
                 self._count(row.result)
+                self.probation.note_ended(feed.job)
 
     async def _next(self, feed: Feed) -> tuple[int, str, Any] | None:
         self._activity.is_feeding = True
@@ -199,16 +211,24 @@ class _Scheduler:
 
     async def _finish(self, feed: Feed, place: int, name: str, sample: Any, priority: int) -> None:
         job = feed.job
-        model = PayingModel(job, name, self._caller, priority, self._holds, may_be_dropped=bool(self._pace))
+        model = PayingModel(
+            job,
+            name,
+            self._caller,
+            priority,
+            self._holds,
+            probation=self.probation,
+            may_be_dropped=bool(self._pace),
+            before_paying=partial(self._ask_controls, job),
+        )
         try:
             row = self._caller.ledger.kept(job, name)
             row = row or Row(job.id, name, await self._solve(job, sample, model), tuple(model.steps))
-            stored = self._stored.get((job.id, name))
-            if stored != row and (stored is None or encode(stored) != encode(row)):
-                with self._folder.locks.folder():
-                    self._folder.results.append(row)
+            row = self._checked_against_stored(job, row, model)
+            self._store(row)
             self._count(row.result)
-            emit(SampleFinished(row))
+            if row.result.status != "pending":
+                self.probation.note_ended(job)
         except NotWanted:
             pass
         except Exception as error:  # raised later: cancelling the other samples would lose paid replies
@@ -218,6 +238,47 @@ class _Scheduler:
             feed.under_way.remove(place)
             self._one_ended.set()
 
+    async def _ask_controls(self, job: Job) -> None:
+        """Before a group's first call, so that no answer is paid for that its judge could not grade."""
+        ask_controls = getattr(job.task, "ask_controls", None)
+        if ask_controls is None or job in self._with_controls:
+            return
+        async with self._asking_controls:
+            if job not in self._with_controls:
+                await ask_controls(PayingModel(job, CONTROLS, self._caller, 0, probation=self.probation))
+                self._with_controls.add(job)
+
+    def _checked_against_stored(self, job: Job, row: Row, model: PayingModel) -> Row:
+        """A completed row is outdated if it cannot be made again. Then, or if its scores have changed, so
+        are the group's other stored rows until they are made again, in case the command is cut short.
+        """
+        self._unconfirmed[job].discard(row.sample)
+        stored = self._stored.get((job.id, row.sample))
+        if stored is None or stored.result.status != "completed":
+            return row
+        if row.result.status == "pending":
+            if not (model.lacks_a_reply or row.result.reason == "error"):
+                return row
+            row = replace(row, result=replace(OUTDATED, message=row.result.message))
+        elif all(
+            row.result.metrics.get(name, value) == value for name, value in stored.result.metrics.items()
+        ):
+            return row
+        for sample in sorted(self._unconfirmed[job]):
+            other = self._stored.get((job.id, sample))
+            if other and other.result.status == "completed" and not self._caller.ledger.kept(job, sample):
+                self._store(replace(other, result=OUTDATED))
+        self._unconfirmed[job].clear()
+        return row
+
+    def _store(self, row: Row) -> None:
+        stored = self._stored.get((row.group, row.sample))
+        if stored != row and (stored is None or encode(stored) != encode(row)):
+            with self._folder.locks.folder():
+                self._folder.results.append(row)
+            keep_latest(self._stored, row)
+        emit(SampleFinished(row))
+
     def _count(self, result: Result) -> None:
         self._activity.pending += result.status == "pending"
         self._activity.done += result.status != "pending"
@@ -225,10 +286,7 @@ class _Scheduler:
 
     async def _solve(self, job: Job, sample: Any, model: PayingModel) -> Result:
         try:
-            return await job.task.solve(sample, model)
-        except Rejected as error:
-            zeros: dict[str, float | None] = {metric.name: 0.0 for metric in job.task.info.metrics}
-            return Result("failed", zeros, error.reason, error.message)
+            return await result_of(job, sample, model)
         except CapReached as error:
             self.capped = error if isinstance(error, MonthlyCapReached) else self.capped or error
             for each in self._feeds if self._pace and self._pace.keeps_in_step else [job]:

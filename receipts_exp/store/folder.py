@@ -13,6 +13,7 @@ import yaml
 from pydantic import TypeAdapter
 
 from receipts_exp.errors import InputError, StorageError
+from receipts_exp.fingerprint import fingerprint
 from receipts_exp.secrets import mask, mask_fields, remember_fields
 from receipts_exp.store.files import Locks, reading, replace_file, writing
 from receipts_exp.store.journal import Journal
@@ -90,6 +91,12 @@ class RunFolder:
     def _mark(self, **changes: object) -> None:
         with self.locks.folder(), writing(self.path):  # another process may have changed the other fields
             _write_marker(self.path, json.loads((self.path / MARKER).read_bytes()) | changes)
+
+    @property
+    def stamp(self) -> str:
+        """Identifies this very folder. A rename keeps it, while a copy, a clone or an import has another."""
+        with reading(self.path):
+            return fingerprint({self.uid: self.path.stat().st_ino})
 
     def journal(self) -> Journal:
         """A new, empty index; `read` fills it."""
@@ -207,8 +214,20 @@ class Sitting:
     command: str = "run"
     version: str | None = None
     """Of the package. Release 1.1 does not record it."""
+    stamp: str | None = None
+    """That of the folder in which it ran. `read_sittings` keeps it only while it is in that folder."""
 
 
+@dataclass(frozen=True)
+class OwnCommand:
+    """A sitting's words with the user's paths. They count only in the folder where it ran."""
+
+    arguments: tuple[str, ...]
+    to_go_on: tuple[str, ...] | None = None
+    """If it left work undone, what must follow `receipts resume RUN` to do that."""
+
+
+_OWN_COMMAND = TypeAdapter(OwnCommand)
 _SITTING = TypeAdapter(Sitting)
 
 
@@ -222,10 +241,29 @@ def end_sitting(folder: RunFolder, status: str) -> None:
         write_sitting(folder, replace(sitting, ended=time.time(), status=status))
 
 
+def write_own_command(folder: RunFolder, command: OwnCommand) -> None:
+    path = folder.path / "commands" / f"{folder.locks.process}.json"
+    replace_file(path, [_OWN_COMMAND.dump_json(command), b"\n"])
+
+
+def own_command(folder: RunFolder, sitting: Sitting) -> OwnCommand | None:
+    with contextlib.suppress(OSError, ValueError):
+        path = folder.path / "commands" / f"{sitting.process}.json"
+        return _OWN_COMMAND.validate_json(path.read_bytes()) if sitting.stamp else None
+    return None
+
+
+def own_groups(folder: RunFolder) -> set[str]:
+    """The ids of the groups whose stored settings a command wrote in this very folder."""
+    return {id for sitting in read_sittings(folder) if sitting.stamp for id in sitting.samples}
+
+
 def read_sittings(folder: RunFolder) -> list[Sitting]:
     """In order. One whose file is damaged counts as not recorded."""
     found = filter(None, map(_read, folder.path.glob("sittings/*.json")))
-    return sorted(found, key=lambda sitting: sitting.started)
+    stamp = folder.stamp
+    trusted = (sitting if sitting.stamp == stamp else replace(sitting, stamp=None) for sitting in found)
+    return sorted(trusted, key=lambda sitting: sitting.started)
 
 
 def _path(folder: RunFolder, process: str) -> Path:

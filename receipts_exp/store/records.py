@@ -1,14 +1,14 @@
 """What a run folder holds. A field added later must have a default, and a new record needs a new format."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from receipts_exp.grading.judge import CONTROLS
 from receipts_exp.page import LEFT_OUT
 from receipts_exp.price import Price, Usage
-from receipts_exp.task import GroupSpec, Result, Rung, TaskInfo
+from receipts_exp.task import CONTROLS, GroupSpec, Result, Rung, TaskInfo
 
 CHECK = "check"
 """The group, stage and sample of a tiny call that only tests whether an endpoint is well."""
@@ -18,6 +18,11 @@ NO_TEXT = "no_text"
 """A part of every group that has been stripped of its text."""
 FileName = Annotated[str, Field(pattern=r"^\w[\w-]*$")]
 """An id that names a file, and so must lead nowhere else."""
+Cost = Annotated[float, Field(ge=0)]
+"""A negative one would make room under the cap."""
+OTHER_MODEL = "other-model"
+"""The outcome of a reply from another model than the one that gave its stage's first. It is never used."""
+
 Reason = Literal[
     "outage",  # the calls use no attempt
     "blocked",  # the endpoint declined their prompts while it served others, so their samples fail
@@ -62,7 +67,7 @@ class Reserve:
     """Dollars per token."""
     rates_are_guessed: bool | None = None
     imported: bool | None = None
-    usd: float
+    usd: Cost
     process: str
     at: float
 
@@ -90,7 +95,7 @@ class Settle:
     """`ok`, or why not."""
     error: str | None = None
     uses_attempt: bool = True
-    usd: float
+    usd: Cost
     cost_kind: Literal["usage", "estimate", "free"]
     markup: float = 1.0
     """The endpoint's own bill divided by the most that the configured prices allow, and at least 1."""
@@ -120,7 +125,7 @@ class Settle:
 class Change:
     """New values for one call. None leaves a value as it is."""
 
-    usd: float | None = None
+    usd: Cost | None = None
     rates: tuple[float, float] | None = None
     """The reservation's `input_rate` and `output_rate`."""
     error: str | None = None
@@ -156,6 +161,8 @@ class Call:
     usd_before_reconciling: float | None = None
     is_in_flight: bool = False
     """Set by `read_run`: a live process is waiting for the reply."""
+    is_cut: bool = False
+    """Set by `read_run`: the endpoint cut its prompt short."""
 
     @property
     def usd(self) -> float:
@@ -277,6 +284,10 @@ class Row:
     """The journal's steps that the result rests on."""
 
 
+OUTDATED = Result("pending", reason="outdated")
+"""Takes the place of a result that today's code, prompt or memory would not give, until it is made anew."""
+
+
 @dataclass(frozen=True)
 class Study:
     """The question that a run asks. `run.json` holds it."""
@@ -315,7 +326,7 @@ class Group:
     changed: tuple[str, ...] = ()
     """The traits that differed from the defaults."""
     topped_up: bool = False
-    """More samples were asked for after the group had finished, and its results could be seen."""
+    """More samples were asked for after its results could be seen. The run's tests then allow for that."""
     redo_after: int | None = None
     """While a redo is unfinished, how many calls the journal held when it began."""
     dropped: bool = False
@@ -327,6 +338,14 @@ class Group:
     """By stage, the config key of the model that answers it."""
     rung: Rung | None = None
     is_exhaustive: bool = False
+    is_batched: bool = False
+    """Its samples begin in batches, so until it ends only the first of `planned` are a random draw."""
+    dropped_rivals: int = 0
+    """In an export: the groups on its data that were dropped after they had results, and stayed behind."""
+    places: dict[str, str] | None = None
+    """By config key, a hash of where the user's data lay."""
+    counts: dict[str, int | None] = field(default_factory=dict)
+    """If it has more samples than it was last asked for, the settings that asked for those."""
 
     @classmethod
     def of(cls, spec: GroupSpec, **own: Any) -> Self:
@@ -344,7 +363,12 @@ class Group:
             "is_exhaustive",
         )
         own["roles"] = {stage.name: stage.role for stage in spec.stages}
-        return cls(planned=tuple(spec.samples), **{name: getattr(spec, name) for name in shared}, **own)
+        own["is_batched"] = spec.random_order is not None
+        return cls(
+            planned=tuple(spec.random_order or spec.samples),
+            **{name: getattr(spec, name) for name in shared},
+            **own,
+        )
 
     @property
     def is_from_traces(self) -> bool:
@@ -369,3 +393,8 @@ class Group:
     def head(self) -> str:
         """The condition or memory."""
         return next(iter(self.keys.values()))
+
+
+def is_sequential(study: Study, groups: Iterable[Group]) -> bool:
+    """Whether a run's size may depend on its results, so that its tests must hold at any size."""
+    return study.sequential or any(group.topped_up for group in groups)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from receipts_exp.errors import StorageError
 from receipts_exp.secrets import mask_fields, may_hold_a_secret
 from receipts_exp.store.files import append_line, reading, replace_file, writing
-from receipts_exp.store.records import Group, Row
+from receipts_exp.store.records import OUTDATED, Group, Row
 
 _ROW = TypeAdapter(Row)
 
@@ -34,10 +34,10 @@ def encode(row: Row) -> bytes:
 
 
 def keep_latest(rows: dict[tuple[str, str], Row], row: Row) -> None:
-    """Put the row in its sample's place, unless it is pending and would undo a result that was paid for."""
+    """Put the row in its sample's place, unless it is pending and would undo a result that still holds."""
     earlier = rows.get((row.group, row.sample))
     is_settled = earlier is not None and earlier.result.status in ("completed", "failed", "unjudged")
-    if not (is_settled and row.result.status == "pending"):
+    if not (is_settled and row.result.status == "pending") or row.result.reason == OUTDATED.reason:
         rows[row.group, row.sample] = row
 
 

@@ -16,14 +16,16 @@ from pydantic import TypeAdapter
 
 from receipts_exp.errors import StorageError
 from receipts_exp.fingerprint import fingerprint
-from receipts_exp.grading.judge import CONTROLS, PASS_SHARE, Tally, objection
-from receipts_exp.page import GRADES
+from receipts_exp.grading.judge import PASS_SHARE, Tally, objection, own_judge_note
+from receipts_exp.page import GRADES, UNGRADED
 from receipts_exp.store.files import replace_file
 from receipts_exp.store.folder import RunFolder
 from receipts_exp.store.records import FileName, Group, Row
 from receipts_exp.store.results import Results
-from receipts_exp.task import Metric, Result
+from receipts_exp.task import CONTROLS, Metric, Result
 
+REVIEWS = "reviews"
+"""The key of a group's facts that gives, by metric, the id of the review that it comes from."""
 Choice = Literal["first", "second", "tie"]
 
 
@@ -62,6 +64,7 @@ class Review:
     items: tuple[Item, ...]
     rubric: dict[str, Any] | None = None
     """Release 1.1 does not record it."""
+    is_by_own_model: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,8 +161,14 @@ def with_grades(group: Group, rows: list[Row], reviews: Sequence[Graded]) -> tup
         if not graded.review.pair:
             task = replace(group.task, metrics=(*group.task.metrics, _metric(graded)))
             note = f"{graded.review.metric} is model-labelled, by {graded.review.judge}."
-            group = replace(group, task=task, notes=(*group.notes, note))
+            reviews_by_metric = {**group.facts.get(REVIEWS, {}), graded.review.metric: graded.review.id}
+            facts = group.facts | {REVIEWS: reviews_by_metric}
+            group = replace(group, task=task, notes=(*group.notes, note), facts=facts)
             rows = [_graded_row(row, graded) for row in rows]
+        if graded.review.is_by_own_model:
+            group = replace(
+                group, notes=tuple(dict.fromkeys((*group.notes, own_judge_note(graded.review.judge))))
+            )
     return group, rows
 
 
@@ -214,11 +223,15 @@ def _graded_row(row: Row, graded: Graded) -> Row:
         for item in items
         if graded.grade(item)
     ]
-    if not grades:
-        return row
     whole = not any(map(graded.is_pending, items))
-    value = fmean(review.scores[each["grade"]] for each in grades) if whole else None
-    detail = {**result.detail, GRADES: [*result.detail.get(GRADES, ()), *grades]}
+    scores, detail = [review.scores[each["grade"]] for each in grades], dict(result.detail)
+    if whole and (missing := len(items) - len(scores)):
+        possible = sum(scores) / len(items), (sum(scores) + missing) / len(items)
+        detail[UNGRADED] = {**detail.get(UNGRADED, {}), review.metric: possible}
+    if not grades:
+        return replace(row, result=replace(result, detail=detail)) if UNGRADED in detail else row
+    value = fmean(scores) if whole else None
+    detail[GRADES] = [*detail.get(GRADES, ()), *grades]
     return replace(
         row, result=replace(result, metrics={**result.metrics, review.metric: value}, detail=detail)
     )

@@ -8,10 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
+from receipts_exp.store.cuts import cut_calls
 from receipts_exp.store.folder import RunFolder, find_run
 from receipts_exp.store.journal import Journal
 from receipts_exp.store.names import short_names
-from receipts_exp.store.records import Call, Group, Row
+from receipts_exp.store.records import Call, Group, Row, is_sequential
 from receipts_exp.store.results import sample_order
 from receipts_exp.store.reviews import Graded, Rating, read_ratings, read_reviews, with_controls, with_grades
 from receipts_exp.task import Over, Result, Status
@@ -27,6 +28,8 @@ class GroupData:
     calls: list[Call]
     """The calls that it made, and those of other groups that its results rest on."""
     short_name: str | None = None
+    withdrawn: Sequence[Row] = ()
+    """The results of questions that were taken out of the sheet. They are in no figure but the verdicts."""
 
     @property
     def name(self) -> str:
@@ -36,7 +39,24 @@ class GroupData:
     def scored(self, over: Over = "all") -> list[Row]:
         """The rows that enter a mean."""
         statuses = ("completed", "failed") if over == "all" else ("completed",)
-        return [r for r in self.rows if r.result.status in statuses and r.sample not in self.held_back]
+        left_out = self.held_back | self.cut
+        return [row for row in self.rows if row.result.status in statuses and row.sample not in left_out]
+
+    @cached_property
+    def cut(self) -> set[str]:
+        """The samples that rest on a prompt which the endpoint cut short. They enter no mean."""
+        latest = {call.reserve.step: call for call in self.calls if call.attempt}
+        steps = {step for step, call in latest.items() if call.is_cut}
+        return {row.sample for row in self.rows if steps.intersection(row.steps)} if steps else set()
+
+    @cached_property
+    def served_models(self) -> dict[str, list[str]]:
+        """By stage, the endpoint's own names for the model that replied."""
+        names = defaultdict[str, dict[str, str]](dict)
+        for call in self.calls:
+            if call.attempt and call.attempt.model and call.was_served:
+                names[call.reserve.stage].setdefault(call.attempt.model.casefold(), call.attempt.model)
+        return {stage: list(found.values()) for stage, found in names.items()}
 
     @cached_property
     def in_order(self) -> list[Row]:
@@ -117,6 +137,10 @@ class Run:
     ratings: Sequence[Rating] = ()
 
     @property
+    def is_sequential(self) -> bool:
+        return is_sequential(self.folder.study, (data.group for data in self.groups))
+
+    @property
     def spend_usd(self) -> float:
         """A call that several groups share is counted once."""
         return self.spent(lambda call: True)[1]
@@ -131,6 +155,11 @@ class Run:
         """Reserved for the calls in flight. It is no part of the spend."""
         return math.fsum(call.reserve.usd for call in self.journal.calls.values() if call.is_in_flight)
 
+    def dropped_rivals(self, group: Group) -> int:
+        """How many groups on this one's data were dropped after they had results."""
+        rivals = (data for data in self.dropped if data.group.data == group.data and not data.group.ceiling)
+        return group.dropped_rivals + sum(len(data.scored()) > 1 for data in rivals)
+
     def outcome(self, call: Call) -> str:
         return call.outcome
 
@@ -141,6 +170,24 @@ def _failure_scored(row: Row, group: Group) -> Row:
     given = row.result.metrics
     scored = {m.name: m.of_failure(given[m.name]) for m in group.task.metrics if m.name in given}
     return replace(row, result=replace(row.result, metrics=given | scored))
+
+
+def _marked_by_served_model(groups: Sequence[GroupData]) -> list[GroupData]:
+    """Where one name was served by different models, each group's name says which it had."""
+
+    def served(data: GroupData) -> tuple[str, ...]:
+        stages = data.served_models.items()
+        return tuple(names[0] for stage, names in stages if data.group.roles.get(stage) == "model")[:1]
+
+    by_name: dict[object, set[str]] = defaultdict(set)
+    for data in groups:
+        by_name[data.group.traits.get("model")].update(served(data))
+    return [
+        replace(data, group=replace(data.group, marks=(*data.group.marks, f"served by {served(data)[0]}")))
+        if served(data) and len(by_name[data.group.traits.get("model")]) > 1
+        else data
+        for data in groups
+    ]
 
 
 def open_run(name: str, runs_dir: Path | None = None) -> Run:
@@ -160,7 +207,9 @@ def run_of(folder: RunFolder, results: Iterable[Row], journal: Journal) -> Run:
     for row in results:
         rows[row.group][row.sample] = row
     by_group, by_step = defaultdict(list), defaultdict(list)
-    for call in journal.calls.values():
+    cut = cut_calls(journal.calls.values())
+    for id, call in journal.calls.items():
+        call.is_cut = id in cut
         if not call.is_control:
             by_group[call.reserve.group].append(call)
             by_step[call.reserve.step].append(call)
@@ -169,6 +218,11 @@ def run_of(folder: RunFolder, results: Iterable[Row], journal: Journal) -> Run:
     for group in with_controls(stored, rows):
         own = rows[group.id]
         withdrawn = own.keys() - set(group.planned) if group.is_exhaustive else set()
+        taken_out = [
+            _failure_scored(own[sample], group)
+            for sample in sorted(withdrawn)
+            if own[sample].result.status != "pending"
+        ]
         own = {sample: row for sample, row in own.items() if sample not in withdrawn}
         # A ladder chooses its samples as it goes, so those that it has not chosen are not owed.
         for sample in () if group.rung and folder.study.sequential else group.planned:
@@ -178,11 +232,13 @@ def run_of(folder: RunFolder, results: Iterable[Row], journal: Journal) -> Run:
         made = (call for call in by_group[group.id] if call.reserve.sample not in withdrawn)
         calls = sorted([*made, *shared], key=lambda call: call.reserve.at)
         in_order = [_failure_scored(own[sample], group) for sample in sorted(own, key=sample_order)]
-        groups.append(GroupData(*with_grades(group, in_order, reviews), calls, names.get(group.id)))
+        groups.append(
+            GroupData(*with_grades(group, in_order, reviews), calls, names.get(group.id), taken_out)
+        )
     unsettled = {call.reserve.process for call in journal.calls.values() if call.settle is None}
     live = frozenset(filter(folder.locks.is_alive, unsettled))
     for call in journal.calls.values():
         call.is_in_flight = call.settle is None and call.reserve.process in live
-    shown = [data for data in groups if not data.group.dropped]
+    shown = _marked_by_served_model([data for data in groups if not data.group.dropped])
     dropped = [data for data in groups if data.group.dropped]
     return Run(folder.name, folder, journal, shown, live, dropped, reviews, read_ratings(folder))

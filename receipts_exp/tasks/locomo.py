@@ -2,19 +2,19 @@
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
 
-import snowballstemmer
-from pydantic import BaseModel, PositiveInt, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, PositiveInt, TypeAdapter, ValidationError
 
 from receipts_exp.download import download
 from receipts_exp.errors import InputError
 from receipts_exp.events import tell
-from receipts_exp.fingerprint import fingerprint
+from receipts_exp.fingerprint import digest, fingerprint
 from receipts_exp.grading.words import overlap
 from receipts_exp.memories.history import Probe, Turn
 from receipts_exp.settings import Settings, explain
@@ -25,7 +25,7 @@ CREDIT = "LoCoMo: Maharana et al., 2024, arXiv:2402.17753. Its data is under CC 
 CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop", 5: "adversarial"}
 _FLAWS = "An audit (dial481/locomo-audit) finds 99 of LoCoMo's answers wrong, so no score is out of 100%."
 _NOT_THERE = ("not mentioned", "no information available")
-_stem = cache(snowballstemmer.stemmer("porter").stemWord)
+_DECLINING = "Not mentioned in the conversation"
 
 
 class Data(Settings):
@@ -44,6 +44,7 @@ class _Said(BaseModel):
 class _Question(BaseModel):
     question: str
     answer: str | int | None = None
+    adversarial_answer: str | int | None = Field(default=None, exclude=True)
     evidence: list[str] = []
     category: Literal[1, 2, 3, 4, 5]
 
@@ -59,15 +60,21 @@ class _Sample(BaseModel):
 class LocomoSettings(QuestionSettings):
     locomo: Data
     grader: Literal["locomo", "judge", "exact", "contains", "f1"]
+    adversarial_choice: bool = False
+    """Ask the adversarial questions as a choice of two, as LoCoMo's authors do."""
 
     def traits(self) -> dict[str, object]:
-        return self._traits({}, {"grader": self.grader})
+        return self._traits({}, {"grader": self.grader, "adversarial_choice": self.adversarial_choice})
 
     def open(self, setup: Setup) -> QuestionTask:
-        return self._task("locomo", setup.once(self.locomo, lambda: read(self.locomo, setup.data_dir)), setup)
+        as_choice = self.adversarial_choice and not self.retrieval_only
+        questions = setup.once((self.locomo, as_choice), lambda: read(self.locomo, setup.data_dir, as_choice))
+        task = self._task("locomo", questions, setup)
+        parts = {**task.spec.parts, "adversarial_choice": as_choice or None}
+        return replace(task, spec=replace(task.spec, parts=parts))
 
 
-def read(data: Data, data_dir: Path) -> Questions:
+def read(data: Data, data_dir: Path, as_choice: bool = True) -> Questions:
     path = Path(data.path).expanduser() if data.path else data_dir / "locomo" / "locomo10.json"
     if not (data.path or path.exists()):
         tell(CREDIT)
@@ -79,7 +86,7 @@ def read(data: Data, data_dir: Path) -> Questions:
         raise InputError(
             f"{path} cannot be read as LoCoMo ({cause}). Set locomo.path to locomo10.json."
         ) from error
-    histories = [each for each in map(_history, samples[: data.limit]) if each.probes]
+    histories = [_history(sample, as_choice) for sample in samples[: data.limit] if sample.qa]
     order = [probe.id for each in histories for probe in each.probes]
     if not order or len(set(order)) < len(order):
         raise InputError(f"{path} needs questions, and a `sample_id` of its own for each conversation.")
@@ -87,7 +94,7 @@ def read(data: Data, data_dir: Path) -> Questions:
     return Questions(histories, order, source, (_FLAWS,), CREDIT, "conversation", {"locomo": score})
 
 
-def _history(sample: _Sample) -> History:
+def _history(sample: _Sample, as_choice: bool) -> History:
     said = list(_said(sample.conversation))
     turns = [
         Turn(
@@ -107,10 +114,19 @@ def _history(sample: _Sample) -> History:
             each.question,
             _NOT_THERE if each.category == 5 else (str(each.answer),),
             frozenset(places[id] for id in re.findall(r"D\d+:\d+", " ".join(each.evidence)) if id in places),
+            options=_options(each) if as_choice else (),
         )
         for number, each in enumerate(sample.qa)
     ]
     return History(sample.sample_id, turns, probes)
+
+
+def _options(question: _Question) -> tuple[str, ...]:
+    """The tempting wrong answer and the right one, in an order that the question's hash decides."""
+    if question.category != 5 or question.adversarial_answer is None:
+        return ()
+    options = str(question.adversarial_answer), _DECLINING
+    return options if int(digest(question.question), 16) % 2 else options[::-1]
 
 
 def _said(conversation: dict[str, Any]) -> Iterator[tuple[_Said, str | None]]:
@@ -134,6 +150,14 @@ def score(answer: str, probe: Probe) -> float:
 def _f1(answer: str, right: str) -> float:
     def stems(text: str) -> list[str]:
         words = text.lower().translate(str.maketrans("", "", string.punctuation)).split()
-        return [_stem(word) for word in words if word not in ("a", "an", "the", "and")]
+        return [_stemmer()(word) for word in words if word not in ("a", "an", "the", "and")]
 
     return overlap(stems(answer), stems(right))
+
+
+@cache
+def _stemmer() -> Callable[[str], str]:
+    """The authors' own, which differs from Porter's published rules on such words as `days` and `dying`."""
+    from nltk.stem.porter import PorterStemmer  # slow to import
+
+    return cache(PorterStemmer().stem)

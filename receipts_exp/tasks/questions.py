@@ -1,14 +1,15 @@
 """Questions with short right answers, asked about a history through a memory: `qa` and `locomo`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from receipts_exp.fingerprint import digest, fingerprint, package_code
+from receipts_exp.fingerprint import digest, fingerprint
 from receipts_exp.grading.judge import CriterionJudge
 from receipts_exp.grading.words import GRADERS
-from receipts_exp.memories.agent import AgentPrompts, Answerer, Unasked, answer_probe
+from receipts_exp.memories.agent import AgentPrompts, Answerer, Unasked, answer_probe, in_words
 from receipts_exp.memories.history import Pair, Probe, Turn
 from receipts_exp.memories.loading import MemoryClass
 from receipts_exp.memories.priming import MemoryUnderTest, PrimedMemory, Worker
@@ -28,6 +29,8 @@ SCORE = Metric("score", "score", "share", percent=True)
 _CAVEAT = "A question with no usable answer scores 0. One that was skipped or not judged is in no mean."
 _NAMES = {"in_context": "reading everything", "no_memory": "reading nothing"}
 _MOST_NAMED = 20
+_NEAR = 30
+"""Questions this close in the order are likely to be asked within the five minutes of a provider's cache."""
 T = TypeVar("T")
 Grader = Callable[[str, Probe], float]
 
@@ -63,6 +66,15 @@ class Questions:
     """The data's own."""
     files: Mapping[str, str] = field(default_factory=dict)
     """By name, a hash of each document."""
+
+    @cached_property
+    def by_history(self) -> list[str]:
+        """The ids with each history's together, so that its text is still in the provider's cache."""
+        homes = {probe.id: history for history in self.histories for probe in history.probes}
+        batches = defaultdict(list)
+        for id in self.order:
+            batches[homes[id]].append(id)
+        return [id for batch in batches.values() for id in batch]
 
     @cached_property
     def versions(self) -> dict[str, str]:
@@ -111,6 +123,10 @@ class QuestionTask:
         is_current = stored.detail.get("version") in self._versions
         return is_current and still_stands(stored, self.code, needs_controls=self.has_controls)
 
+    async def ask_controls(self, model: Ask) -> None:
+        if self.has_controls and isinstance(self.grader, CriterionJudge):
+            await self.grader.controls(model)
+
     @cached_property
     def _versions(self) -> set[str]:
         return {f"{id} {version}" for id, version in self.questions.versions.items()}
@@ -126,12 +142,15 @@ class QuestionTask:
             probe.id: (history, probe) for history in self.questions.histories for probe in history.probes
         }
         lasts = {homes[id][0]: id for id in self.spec.samples}
-        for id in self.spec.samples:
+        order = [homes[id][0] for id in self.spec.samples]
+        for place, id in enumerate(self.spec.samples):
             if tested.broken_by is not None:
                 return
             history, probe = homes[id]
             primed[history] = primed.get(history) or PrimedMemory(history, tested)
-            yield id, Unasked(primed.pop(history) if lasts[history] == id else primed[history], probe)
+            has_neighbours = order[max(place - _NEAR, 0) : place + _NEAR].count(history) > 1
+            memory = primed.pop(history) if lasts[history] == id else primed[history]
+            yield id, Unasked(memory, probe, has_neighbours)
 
     async def solve(self, sample: Unasked, model: Ask) -> Result:
         reads = self._digests[sample.memory.entry.id] if self.spec.keys["memory"] != "no_memory" else ""
@@ -151,6 +170,7 @@ class QuestionTask:
         result = ungraded(asked, answer, about, [SCORE] if self.agent else [], self.code)
         if not isinstance(answer, str):
             return result
+        answer = in_words(answer, probe)
         if not isinstance(self.grader, CriterionJudge):
             return replace(result, metrics={SCORE.name: self.grader(answer, probe), **result.metrics})
         case = probe.question, answer, "\nOR\n".join(probe.nuggets)
@@ -186,10 +206,12 @@ class QuestionSettings(MemorySettings):
             view="receipts_exp.tasks.questions.QuestionView",
             subject="in_context",
         )
+        order = questions.order if setup.may_stop_early else questions.by_history
         spec = GroupSpec(
             keys={},
             parts={**data, "grader": self.grader if agent else None},
-            samples=questions.order,
+            samples=order,
+            random_order=None if list(order) == list(questions.order) else questions.order,
             stages=[*stages, *([agent.stage] if agent else []), *([judge] if is_judged else [])],
             data=fingerprint(data if questions.cluster_noun else data | questions.versions),
             notes=questions.notes,
@@ -198,7 +220,7 @@ class QuestionSettings(MemorySettings):
             clusters=len(questions.histories) if questions.cluster_noun else None,
             is_exhaustive=not questions.cluster_noun,
         )
-        worker, code = setup.once(Worker, Worker), made.nearby_code()
+        worker, code = setup.once(Worker, Worker), made.code()
         return QuestionTask(
             info,
             self._with_memory(spec, made),
@@ -209,7 +231,7 @@ class QuestionSettings(MemorySettings):
             if is_judged
             else questions.graders.get(self.grader) or self._by_words,
             is_judged and self.judge_controls,
-            None if code is None else fingerprint({"memory": code, "scoring": package_code()}),
+            code,
         )
 
     def _by_words(self, answer: str, probe: Probe) -> float:
@@ -223,6 +245,12 @@ class QuestionView(MemoryView):
     def why_other_data(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:
         names = sorted({name for name, _ in old.get("files", {}).items() ^ new["files"].items()})
         return f"In qa.documents, these differ: {', '.join(names[:_MOST_NAMED])}." if names else None
+
+    def is_edited_data(self, old: Mapping[str, Any], new: Mapping[str, Any], moved: Collection[str]) -> bool:
+        then, now = old.get("files", {}), new["files"]
+        if not now:
+            return not moved
+        return bool(then == now or ("qa.documents" not in moved and then.keys() & now.keys()))
 
     def describe(self, group: Shown) -> str | None:
         return _NAMES.get(group.keys["memory"])

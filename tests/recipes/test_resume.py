@@ -111,7 +111,7 @@ def test_a_redo_is_not_repeated(receipts, paid, url, endpoint):
 def test_a_chat_that_is_not_given_or_has_changed_is_named(receipts, paid, url, endpoint):
     path = f"conversation.path={own_chat()}"
     receipts.run("-m", *paid[1:], path, "poems=1", "conversation.names=A=X; B=Y")
-    receipts.run(*paid, "poems=1")
+    receipts.run(*paid, "poems=1", "name=eval")
     assert set(line_in(receipts("resume", "eval", "poems=2", code=2))) >= {path, url, "poems=2"}
     receipts("resume", "eval", "poems=2", path, url)
     assert [group["completed"] for group in receipts.groups().values()] == [2, 2]
@@ -211,7 +211,7 @@ def test_a_released_folder_resumes_for_free(receipts, endpoint, run, words):
 def test_traces_alone_cannot_go_on_and_running_beside_them_says_what_it_pays(receipts, paid):
     shutil.copytree(ROOT / "runs/published-second", "runs/eval")
     assert "cannot go on" in receipts("resume", "eval", code=2).err
-    assert "none can be reused" in receipts("plan", *paid).err
+    assert "none can be reused" in receipts("plan", *paid, "name=eval").err
 
 
 def test_a_free_run_that_begins_to_pay_keeps_to_the_endpoint_that_it_was_given(receipts, paid, url, endpoint):

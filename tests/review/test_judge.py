@@ -50,7 +50,9 @@ def test_a_judge_that_fails_its_controls_gets_no_verdict(receipts, poems, judge,
     poems("-m", "condition=full,last10", "poems=1")
     for word, controls in {"supported": (0, 5), "contradicted": (5, 0), "unusable": (0, 0)}.items():
         endpoint.script = partial(grade, word=word)
-        done = receipts("judge", "eval", *judge, FEW, "retry.times=0", f"judge.name={word}")
+        done = receipts(
+            "judge", "eval", *judge, FEW, "retry.times=0", f"judge.name={word}", "keep_going=true"
+        )
         assert "No verdict: the judge failed its controls" in done.out
         report = receipts.report()
         assert tuple(tally["right"] for tally in report["judges"][0]["controls"].values()) == controls

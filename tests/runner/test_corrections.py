@@ -11,7 +11,7 @@ from receipts_exp import load_run
 from receipts_exp.runner.ledger import History
 from receipts_exp.store.folder import RunFolder
 from tests.support.commands import ROOT, finish, stored_bytes, wait_until
-from tests.support.endpoint import Endpoint, Exchange
+from tests.support.endpoint import Exchange
 
 JOURNAL = Path("runs/eval/calls.jsonl")
 
@@ -153,29 +153,18 @@ def test_a_corrected_cache_price_counts_but_not_over_the_provider_s_total(receip
     assert_spend(receipts, 0.003)
 
 
-@pytest.fixture
-def other():
-    server = Endpoint()
-    yield server
-    server.close()
-
-
-def test_replies_from_another_host_are_not_used_in_silence(receipts, paid, endpoint, other):
+def test_another_port_on_loopback_is_the_same_place(receipts, paid, endpoint, other):
     hosts = [server.url.split("/")[2] for server in (other, endpoint)]
     free = "model.price.input=0", "model.price.output=0"
     other.tokenize = lambda text: len(text.encode()) // 4
     receipts.run(*paid, "poems=2", f"model.base_url={other.url}", *free)
-    warning = f"2 calls to {hosts[0]}, but the model is now at {hosts[1]}"
-    assert warning in receipts("plan", *paid, "poems=2").err
-    assert warning in receipts.run(*paid, "poems=2").err
-    assert "This run holds" not in receipts.run(*paid, "poems=1", "name=apart").err
-
+    receipts.run(*paid, "poems=2")
+    assert not endpoint.requests
     endpoint.tokenize = lambda text: len(text.encode())
     said = receipts.run(*paid, "poems=3").err
     assert "more than the" not in said  # the other host's count did not lower the reservation
     assert list(load_run("eval").calls["host"]) == [hosts[0], hosts[0], hosts[1]]
     assert receipts.group()["hosts"] == {"poem": sorted(hosts)}
-    assert "more than one host" in receipts("report", "eval").out
     assert_spend(receipts, endpoint.requests[-1].billed)
 
 

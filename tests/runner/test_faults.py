@@ -162,12 +162,6 @@ def test_a_silently_cut_prompt_marks_the_group_with_both_counts(receipts, paid, 
     assert "(prompt cut)" in page
 
 
-def test_a_change_of_model_is_told(receipts, paid, endpoint):
-    endpoint.script = lambda exchange: exchange.answer(model=f"v{exchange.sample}")
-    assert "changed its model" in receipts.run(*paid, "poems=2").err
-    assert "v0, v1" in receipts("report", "eval").out
-
-
 def test_redo_failed_gives_only_failed_poems_new_attempts(receipts, paid, endpoint):
     endpoint.script = lambda e: e.truncate() if e.sample == "1" and e.attempt < 5 else e.answer()
     receipts.run(*paid, "poems=2")

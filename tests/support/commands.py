@@ -1,6 +1,7 @@
 """Run `receipts` as a user does, in this process or in its own."""
 
 import json
+import shlex
 import socket
 import subprocess
 import sys
@@ -89,3 +90,9 @@ def write_chat(path, rows):
     lines = (json.dumps({"date": str(date), "sender": sender, "text": text}) for date, sender, text in rows)
     Path(path).write_text("\n".join(lines) + "\n")
     return path
+
+
+def printed_command(text, start="receipts "):
+    """The words of the last such command in the text, without the program's name."""
+    line = text[text.rindex(start) :].splitlines()[0].partition("`")[0]
+    return shlex.split(line, comments=True)[1:]

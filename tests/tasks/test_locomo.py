@@ -54,3 +54,26 @@ def test_a_paid_run_shows_no_summary_and_is_scored_with_no_judge(
 def test_the_licence_is_said_before_the_download(receipts):
     err = receipts("plan", "task=locomo", f"locomo.url=http://127.0.0.1:{closed_port()}/x.json", code=2).err
     assert err.index("CC BY-NC 4.0") < err.index("Downloading")
+
+
+def test_words_are_stemmed_as_the_authors_do():
+    assert score("dying", Probe("0", "single-hop", "?", ("die",), frozenset())) == 1
+
+
+def test_adversarial_questions_are_a_choice_of_two_and_a_stored_run_keeps_asking_openly(
+    receipts, judged, endpoint, shared_data, tmp_path
+):
+    first = json.loads((shared_data / "locomo/locomo10.json").read_bytes())[0]
+    first["qa"] = first["qa"][-8:]
+    (tmp_path / "few.json").write_text(json.dumps([first]))
+    words = "task=locomo", *judged, "locomo.path=few.json"
+    endpoint.script = lambda exchange: exchange.answer("(a)")
+    receipts.run(*words, "name=new")
+    declining_first = sum("(a) Not mentioned in the conversation (b) " in x.prompt for x in endpoint.requests)
+    assert 0 < declining_first < 8
+    assert receipts.group("new")["metrics"]["score"] == declining_first / 8
+
+    receipts.run(*words, "name=old", "adversarial_choice=false")
+    receipts.run(*words, "name=old")
+    assert len(endpoint.requests) == 16
+    assert not any("(a)" in exchange.prompt for exchange in endpoint.requests[8:])

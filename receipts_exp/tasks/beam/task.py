@@ -63,7 +63,7 @@ class BeamTask:
     """If there are any, `new_memory` takes an `Llm`."""
     worker: Worker = field(default_factory=Worker)
     code: str | None = ""
-    """Identifies the code that a user's memory may run. None if that cannot be known."""
+    """Identifies the code behind a result. None if that cannot be known."""
 
     @property
     def info(self) -> TaskInfo:
@@ -81,6 +81,10 @@ class BeamTask:
 
     def keeps(self, stored: Result) -> bool:
         return still_stands(stored, self.code, needs_controls=bool(self.agent and self.agent.has_controls))
+
+    async def ask_controls(self, model: Ask) -> None:
+        if self.agent and self.agent.has_controls:
+            await self.agent.judge.by_criterion.controls(model)
 
     def samples(self) -> Iterator[tuple[str, Unasked]]:
         stages = {stage.name: stage for stage in self.memory_stages}
@@ -138,7 +142,8 @@ class BeamSettings(MemorySettings):
             credit=CITATION,
             clusters=len(dataset.entries),
         )
-        worker, code = setup.once(Worker, Worker), made.nearby_code()
+        # A built-in memory that pays is not primed again for a new release: that could be paid for again.
+        worker, code = setup.once(Worker, Worker), "" if made.is_built_in and made.takes_llm else made.code()
         return BeamTask(self._with_memory(spec, made), dataset.entries, made, agent, stages, worker, code)
 
     def _agent(self, setup: Setup, split: str) -> Agent:

@@ -3,7 +3,7 @@
 import datetime as dt
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby, pairwise
 from statistics import fmean
 from typing import Any
@@ -58,6 +58,12 @@ class PoemView(View):
             "This release corrects how chats are read and redacted. Unless you changed the file or its "
             f"settings, that is why its Snippets differ ({old['snippets']:,} then, {new['snippets']:,} now)."
         )
+
+    def is_edited_data(self, old: Mapping[str, Any], new: Mapping[str, Any], moved: Collection[str]) -> bool:
+        """Apps give every export one name, so the file's path alone does not tell."""
+        same_people = {old["giver"], old["recipient"]} == {new["giver"], new["recipient"]}
+        same_span = (old["first_date"], old["last_date"]) == (new["first_date"], new["last_date"])
+        return not moved and (same_people or same_span)
 
     def describe(self, group: Shown) -> str | None:
         share = group.facts["messages_read"] / group.facts["messages"]

@@ -75,21 +75,19 @@ def test_a_plain_memory_keeps_its_thread_its_own_loop_and_its_shared_state(solve
     wait_until(lambda: set(threading.enumerate()) <= before)
 
 
-def test_a_finished_conversation_is_not_primed_again(receipts, chats, endpoint):
+def test_a_finished_conversation_is_primed_again_for_free(receipts, chats, endpoint):
     endpoint.script = lambda each: (
         each.answer("") if each.sample == "1/abstention-0" else agent_and_judge(each)
     )
     words = [*chats, *keeping("counted", tokens=100)]
     receipts.run(*words, "beam.limit=1")
     assert "not a fair one" in " ".join(receipts.run(*words).out.split())
-    rows = Path("runs/beam/runs.jsonl").read_bytes()
-    receipts("plan", *words)
+    primed, calls = pairs_primed(), len(endpoint.requests)
     receipts.run(*words)
-    assert (pairs_primed(), Path("runs/beam/runs.jsonl").read_bytes()) == (12, rows)
-
+    assert (pairs_primed(), len(endpoint.requests)) == (primed + 12, calls)
     endpoint.script = agent_and_judge
     receipts.run(*words, "retry.times=3")
-    assert (pairs_primed(), receipts.group("beam")["completed"]) == (18, 4)
+    assert receipts.group("beam")["completed"] == 4
 
 
 def test_an_edit_to_a_module_beside_the_memory_is_noticed(receipts, chats):

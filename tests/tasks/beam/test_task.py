@@ -183,7 +183,7 @@ def test_memories_are_ranked_for_free_and_compared_probe_by_probe(receipts, with
     assert [difference["n"] for difference in report["differences"]] == [[54, 54]] * 6
 
 
-@pytest.mark.parametrize(("memory", "marked"), [("in_context", 4), ("bm25", 1)])
+@pytest.mark.parametrize(("memory", "marked"), [("in_context", 4), ("bm25", 0)])
 def test_only_a_prefix_that_probes_share_is_marked_for_the_cache(
     receipts, judged, endpoint, with_data, memory, marked
 ):

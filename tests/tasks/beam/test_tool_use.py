@@ -125,5 +125,8 @@ def test_what_cannot_fit_the_window_is_refused_or_skipped(receipts, searching, e
     endpoint.script = agent([search("cat")])
     assert "for each of agent.steps=3" in receipts.run(*searching, "model.context=20000", code=2).err
     assert "agent.steps=0" in receipts.run(*searching, "agent.steps=0", code=2).err
-    receipts.run(*searching, "memory=in_context", "model.context=5000")
+    assert (
+        "Every probe was skipped"
+        in receipts.run(*searching, "memory=in_context", "model.context=5000", code=2).err
+    )
     assert receipts.group("beam")["skipped"] == 2
