@@ -45,6 +45,8 @@ def cut_calls(calls: Iterable[Call]) -> set[str]:
             )
     for sizes in by_model.values():
         sizes.sort(key=lambda size: size.estimate)
+        whole = _followed_their_tails(sizes)
+        found -= whole
         reference = _Reference([size for size in sizes if size.call.reserve.call not in found])
         by_process = defaultdict(list)  # a server's window may change between commands
         for size in sizes:
@@ -58,7 +60,7 @@ def cut_calls(calls: Iterable[Call]) -> set[str]:
             slight = (
                 size for size in own if size.reported in windows and size.reported < reference.expected(size)
             )
-            found |= {size.call.reserve.call for size in (*cut, *slight)}
+            found |= {size.call.reserve.call for size in (*cut, *slight)} - whole
     return found
 
 
@@ -82,24 +84,35 @@ class _Reference:
 
 
 def _below_the_reference(sizes: Sequence[_Size], reference: _Reference) -> Iterator[_Size]:
-    """Other text may have fewer tokens for its length, so what shows that a prompt was whole counts first."""
-    by_prefix = defaultdict(list)
-    for size in sizes:
-        by_prefix[size.call.reserve.prefix].append(size)
     largest_count, largest_of_longer = max(size.reported for size in sizes), 0
     for size in reversed(sizes):
         largest_of_longer = max(largest_of_longer, size.reported)
-        least, alike = reference.least(size), by_prefix[size.call.reserve.prefix]
-        if least is None or size.reported >= min(_FAR_FEWER * least, 0.9 * size.estimate):
-            continue
+        least = reference.least(size)
+        is_far_fewer = least is not None and size.reported < min(_FAR_FEWER * least, 0.9 * size.estimate)
         # Ollama cuts to half its window, so it may have served a shorter prompt of twice the count.
         could_be_the_window = (
             largest_of_longer <= 1.05 * size.reported and largest_count <= 2.1 * size.reported
         )
-        gap = alike[-1].estimate - alike[0].estimate
-        follows_its_tail = gap >= _CLEAR_GAP and alike[-1].reported - alike[0].reported >= 0.7 * gap
-        if could_be_the_window and not follows_its_tail:
+        if is_far_fewer and could_be_the_window:
             yield size
+
+
+def _followed_their_tails(sizes: Sequence[_Size]) -> set[str]:
+    """The calls that are shown to be whole: after one prefix, a longer question gave a higher count.
+
+    Such text only has few tokens for its length, as tables with long rules have.
+    """
+    by_prefix, whole = defaultdict(list), set[str]()
+    for size in sizes:
+        by_prefix[size.call.reserve.process, size.call.reserve.prefix].append(size)
+    for alike in by_prefix.values():
+        shortest, longest = alike[0], alike[-1]
+        gap = longest.estimate - shortest.estimate
+        is_rising = longest.reported - shortest.reported >= 0.7 * gap * longest.reported / longest.estimate
+        has_no_ceiling = 2 * sum(size.reported == longest.reported for size in alike) <= len(alike)
+        if gap >= _CLEAR_GAP and is_rising and has_no_ceiling:
+            whole |= {size.call.reserve.call for size in alike}
+    return whole
 
 
 def _on_a_plateau(sizes: Sequence[_Size], reference: _Reference) -> Sequence[_Size]:

@@ -199,9 +199,10 @@ def test_a_count_that_ignores_the_question_s_length_shows_a_cut(receipts, qa, en
     assert receipts.group("qa")["prompt_cut"] == is_cut
 
 
-def test_text_that_only_has_fewer_tokens_is_not_taken_for_cut(receipts, qa, endpoint):
+@pytest.mark.parametrize("dashes", [8000, 200_000])
+def test_text_that_only_has_fewer_tokens_is_not_taken_for_cut(receipts, qa, endpoint, dashes):
     rows = write_reports(6, 40_000)
-    write({"reports/rules.md": "-" * 30_000})
+    write({"reports/rules.md": "-" * dashes})
     write_sheet([[row[0] + " Please say." * place, row[1]] for place, row in enumerate(rows)])
     endpoint.tokenize = lambda text: len(re.sub("-+", "-", text)) * 2 // 7
     receipts.run("experiment=qa", *qa, "memory=in_context,bm25", "grader=contains", "memory.tokens=4000")
