@@ -27,6 +27,8 @@ _TOKEN_SHAPE = re.compile(
     r"|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 )
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)$")
+_RANDOM_RUN = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z0-9]{10}")
+"""A token has such a stretch, and a setting such as `SORT_KEY=account_number` has none."""
 _ISSUED_TOKENS = {
     "sk-": r"(?=[\w-]*\d)(?=[\w-]*[A-Za-z0-9]{16})[\w-]{20,}",  # OpenAI, Anthropic, OpenRouter
     "sk_live_": r"[A-Za-z0-9]{20,}",  # Stripe
@@ -104,7 +106,11 @@ def remember_environment() -> None:
     hugging_face_token()
     for name, value in os.environ.items():
         value = value.strip()
-        is_token = len(value) >= _LONGER_THAN_A_WORD and not value.startswith(("/", "~"))
+        is_token = (
+            len(value) >= _LONGER_THAN_A_WORD
+            and _RANDOM_RUN.search(value)
+            and not value.startswith(("/", "~"))
+        )
         if is_token and _SECRET_VARIABLE.search(name):
             remember(value)
 

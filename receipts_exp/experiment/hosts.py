@@ -27,7 +27,7 @@ def hosts_of(jobs: Iterable[Job], tracking_uri: str | None = None) -> dict[str, 
 
 def where_text_goes(jobs: Iterable[Job], tracking_uri: str | None = None) -> str:
     places = [
-        f"{host} ({', '.join([*names, 'on this machine'] if is_loopback(host) else names)})"
+        f"{host} ({' and '.join(names)}{', on this machine' if is_loopback(host) else ''})"
         for host, names in hosts_of(jobs, tracking_uri).items()
     ]
     return (

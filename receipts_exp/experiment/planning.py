@@ -326,7 +326,9 @@ class Plan:
         named = zip(self.batch.groups, self.forecasts, strict=True)
         return {
             "name": self.batch.output.name,
-            "hosts": list(hosts_of(self.batch.jobs, self.batch.output.tracking.address)),
+            "hosts": list(hosts_of(self.batch.jobs, self.batch.output.tracking.address))
+            if self.batch.is_addressed
+            else None,
             "cap_usd": self.batch.cap,
             "spend_usd": self.spend_usd,
             **asdict(self._month),
@@ -360,7 +362,11 @@ class Plan:
             Heading(f"Plan for {self.batch.output.name}", 1),
             *(Text(text, "warning") for text in [self._power.warning()] if text),
             Table(columns, [*rows, [*_row("in all", total)[:-1], ""]]),
-            Text(where_text_goes(self.batch.jobs, self.batch.output.tracking.address)),
+            Text(
+                where_text_goes(self.batch.jobs, self.batch.output.tracking.address)
+                if self.batch.is_addressed
+                else "The text goes to the address that you have yet to give."
+            ),
             Text(f"{money} {self._month.in_words()} {self._verdict(total, self._left)}"),
             *(self._edges() if self.edges else map(Text, filter(None, [self._power.sentences()]))),
             *(

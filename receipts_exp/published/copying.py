@@ -18,6 +18,7 @@ from receipts_exp.store.reviews import Graded, add_ratings, current, save_review
 from receipts_exp.store.run import Run, read_run
 from receipts_exp.task import Result
 from receipts_exp.tasks.documents import SKIPPED
+from receipts_exp.tasks.questions import SKETCH
 
 
 def copy_run(run: Run, folder: RunFolder, *, imported: bool, salt: str | None = None) -> Run:
@@ -37,6 +38,7 @@ def copy_run(run: Run, folder: RunFolder, *, imported: bool, salt: str | None = 
             group,
             scored_by=None,
             places={},
+            facts={key: value for key, value in group.facts.items() if key != SKETCH},
             dropped_rivals=run.dropped_rivals(group),
             notes=tuple(map(_without_names, group.notes)),
         )

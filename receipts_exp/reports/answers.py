@@ -6,7 +6,7 @@ from itertools import product
 
 from receipts_exp.analysis.choice import Choice
 from receipts_exp.analysis.comparison import Comparison
-from receipts_exp.analysis.differences import Difference, are_the_same
+from receipts_exp.analysis.differences import Difference, are_graded_alike, are_the_same
 from receipts_exp.analysis.report import Report
 from receipts_exp.analysis.samples import CALL_METRICS
 from receipts_exp.analysis.summary import Summary
@@ -91,6 +91,8 @@ def _answer(choice: Choice, baseline: Summary | None, names: Names) -> Iterator[
             f"{capitalised(metric.title)} is {amount(found.mean, metric)}{interval} for {names[leader]}, "
             f"over {counted(found.n, leader.task.noun)}. No other group here can be compared with it."
         )
+        if not all(are_graded_alike(leader, other, metric) for other in choice.groups):
+            yield "The others were graded by another judge."
     elif choice.ties:
         yield from _tie(choice, names)
         yield from _the_rest(choice, tests, names)

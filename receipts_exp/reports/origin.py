@@ -70,32 +70,56 @@ def commands_of(
     *,
     is_for_owner: bool = False,
 ) -> tuple[list[str], list[Summary]]:
-    """For each group, the latest `run` that asked for most of it, and any `resume` that asked for more.
+    """For each group, the latest `run` that asked for most of it, with what any `resume` added.
 
     They lead to `folder`, where they pay for nothing again; without one, to a run of this name.
     Also gives the groups that no command was recorded for.
     """
-    chosen, rest = set(), []
-    for each in groups:
-        asked = {i: x.samples[each.group.id] for i, x in enumerate(sittings) if each.group.id in x.samples}
-        runs = [(count, i) for i, count in asked.items() if sittings[i].command == "run"]
-        chosen |= {max(runs)[1]} if runs else set()
-        if asked and max(asked.values()) > max(runs, default=(0,))[0]:
-            chosen.add(max(asked, key=asked.__getitem__))
-        rest += [] if asked else [each]
+    chosen, rest = set[tuple[int, ...]](), []
+    for summary in groups:
+        asked = {
+            place: sitting.samples[summary.group.id]
+            for place, sitting in enumerate(sittings)
+            if summary.group.id in sitting.samples
+        }
+        runs = [place for place in asked if sittings[place].command == "run"]
+        if not asked:
+            rest.append(summary)
+            continue
+        largest = max(asked, key=asked.__getitem__)
+        if not runs:
+            chosen.add((largest,))
+            continue
+        run = max(reversed(runs), key=asked.__getitem__)
+        # A `resume` would also reach the groups that came after it, so its words join those of the `run`.
+        chosen.add((run, largest) if asked[largest] > asked[run] else (run,))
+
+    def arguments_of(sitting: Sitting) -> tuple[str, ...]:
+        own = own_command(folder, sitting) if folder and is_for_owner else None
+        return own.arguments if own else sitting.arguments
+
     path = _path_to_show(folder, is_for_owner) if folder else None
     place = [f"name={name}"] if path is None else [f"name={name}", f"output_dir={path}"]
     cap = [f"cap={max(sitting.cap for sitting in sittings):.10g}"] if sittings else []
     lines = []
-    for sitting in (sittings[index] for index in sorted(chosen)):
-        own = own_command(folder, sitting) if folder and is_for_owner else None
-        arguments = own.arguments if own else sitting.arguments
+    for places in sorted(chosen, key=lambda places: (sittings[places[0]].command != "run", places)):
+        sitting = sittings[places[0]]
+        arguments = _joined([arguments_of(sittings[place]) for place in places])
         if sitting.command == "run":
             words = ["run", *arguments, *place, *cap]
         else:
             words = ["resume", path or name, *arguments, *cap]
         lines.append(command_line(words) if is_for_owner else shlex.join(["receipts", *words]))
     return list(dict.fromkeys(lines)), rest
+
+
+def _joined(commands: Sequence[Sequence[str]]) -> list[str]:
+    """The words of one command, with the settings of any later one in place of its own."""
+    words = list(commands[0])
+    for later in commands[1:]:
+        settings = {word.partition("=")[0]: word for word in later if "=" in word or word == "-m"}
+        words = [settings.pop(word.partition("=")[0], word) for word in words] + list(settings.values())
+    return words
 
 
 def _path_to_show(folder: RunFolder, is_for_owner: bool) -> str | None:

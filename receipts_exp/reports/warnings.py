@@ -32,7 +32,8 @@ def unfair(pairs: Sequence[Pair], names: Mapping[Summary, str]) -> Iterator[str]
     if sides := dict.fromkeys(each for pair in confounded for each in pair):
         yield (
             f"{listed([names[each] for each in sides], 6)} were graded by different judges or rubrics. Where "
-            "they also differ in another way, their grades get no verdict. Give them the same `judge`."
+            "they also differ in another way, their grades get no verdict. "
+            "Run them in one sweep, or give each the same judge.name: no answer is paid for again."
         )
 
 

@@ -192,11 +192,11 @@ class Caller:
             return None
         role, first = step.request.stage.role, next(iter(known.values()))
         message = f"{step.model.host} now serves {reply.model} as {step.model.name}, where it served {first}."
+        cure = "use another `name`" if reply.model == step.model.name else f"set {role}.name={reply.model}"
         self.activity.stop(
             EndpointError(
                 f"{message} A group's replies come from one model, so this one is not used. "
-                "To make new groups "
-                f"with it, set {role}.name={reply.model}. Otherwise have {first} served again."
+                f"Have {first} served again, or {cure} to start afresh with this one."
             )
         )
         return Rejected(OTHER_MODEL, message)

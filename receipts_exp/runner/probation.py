@@ -63,7 +63,7 @@ class Probation:
         self._ended: Counter[Job] = Counter()
         self._changed = asyncio.Event()
         usable = {
-            (call.reserve.stage, call.reserve.model)
+            call.reserve.stage_id
             for call in ledger.calls.values()
             if call.outcome == "ok" and not call.is_control
         }
@@ -71,7 +71,7 @@ class Probation:
             for role in job.models_used:
                 self._trials[role].jobs.append(job)
             for stage in job.task.spec.stages:
-                if job.policy.keep_going or (stage.name, job.models[stage.role].name) in usable:
+                if job.policy.keep_going or job.stage_ids[stage.name] in usable:
                     self._trials[stage.role].has_passed = True
         for trial in self._trials.values():  # so few samples are no more than the trial would be
             trial.has_passed |= sum(len(job.task.spec.samples) for job in trial.jobs) <= SAMPLES_IN_ALL

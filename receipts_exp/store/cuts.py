@@ -4,9 +4,10 @@ Our estimate of a prompt's tokens can be far from an endpoint's count, so alone 
 The endpoint's own counts show more, in two ways:
 
 - It counts far fewer tokens for each estimated one than it did for any shorter prompt.
-- Its count stays exactly the same while the prompts' lengths differ.
+- Its count is exactly the same for the longest prompts, and too low for them.
 """
 
+import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -89,10 +90,11 @@ def _below_the_reference(sizes: Sequence[_Size], reference: _Reference) -> Itera
         largest_of_longer = max(largest_of_longer, size.reported)
         least = reference.least(size)
         is_far_fewer = least is not None and size.reported < min(_FAR_FEWER * least, 0.9 * size.estimate)
-        # Ollama cuts to half its window, so it may have served a shorter prompt of twice the count.
-        could_be_the_window = (
-            largest_of_longer <= 1.05 * size.reported and largest_count <= 2.1 * size.reported
+        # Ollama cuts to half its window, so it may have served a shorter prompt of up to twice the count.
+        is_half = (
+            abs(math.remainder(math.log2(size.reported), 1)) < 0.03 and largest_count <= 2.1 * size.reported
         )
+        could_be_the_window = (largest_of_longer if is_half else largest_count) <= 1.05 * size.reported
         if is_far_fewer and could_be_the_window:
             yield size
 
@@ -116,12 +118,14 @@ def _followed_their_tails(sizes: Sequence[_Size]) -> set[str]:
 
 
 def _on_a_plateau(sizes: Sequence[_Size], reference: _Reference) -> Sequence[_Size]:
-    """The longest prompts, if they differ in length and all have one count, which is too low for them."""
+    """The longest prompts, if they all have one count, which is too low for them."""
     longest = sizes[-1]
     plateau = list(takewhile(lambda size: size.reported == longest.reported, reversed(sizes)))
-    differ = len(plateau) >= _FEWEST_ALIKE and longest.estimate - plateau[-1].estimate >= _CLEAR_GAP
-    return (
-        plateau
-        if differ and _SMALLEST_WINDOW <= longest.reported < 0.97 * reference.expected(longest)
-        else []
-    )
+    if (
+        len({size.call.reserve.request for size in plateau}) < _FEWEST_ALIKE
+        or longest.reported < _SMALLEST_WINDOW
+    ):
+        return []
+    if longest.estimate - plateau[-1].estimate >= _CLEAR_GAP:
+        return plateau if longest.reported < 0.97 * reference.expected(longest) else []
+    return plateau if longest.reported < 0.93 * (reference.least(longest) or 0) else []

@@ -13,9 +13,12 @@ _MARKS_OF_INSTALLED = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 _MARKS_OF_RESULTS = ("calls.jsonl", ".exported-files")
 _CREDENTIALS = re.compile(
     r"id_(rsa|dsa|ecdsa|ed25519).*|.*\.(pem|key|p12|pfx|ppk|kdbx|env)|authorized_keys|kubeconfig|htpasswd"
-    r"|(.*[-_. ])?(credentials?|secrets?|passwords?|tokens?|(api|access)[-_ ]?keys?)(\.(json|ya?ml|xml|csv))?"
-    r"|(credentials?|secrets?|passwords?|tokens?|api[-_ ]?keys?|recovery[-_ ]codes)\.txt"
-    r"|(client[-_]secret|service[-_]?account).*\.json",
+    # These words name a store of secrets in any plain text, and the next ones only alone or in a data file.
+    r"|(.*[\W_])?(credentials|passwords|(api|access)[-_ ]?keys|recovery[-_ ]codes)"
+    r"([-_ .(].*)?(?<!\.pdf)(?<!\.docx)(?<!\.html)"
+    r"|(secrets?|tokens?|password|api[-_ ]?key)( ?\(\d+\)| copy)?(\.txt)?"
+    r"|(.*[\W_])?(secrets?|tokens?|credential|(api|access)[-_ ]?key|service[-_]?account)"
+    r"([\W_].*)?\.(json|ya?ml|xml)",
     re.IGNORECASE,
 )
 OWN_OUTPUT = "it is output of this program, which may hold the answers"

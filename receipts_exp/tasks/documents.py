@@ -1,9 +1,13 @@
 """A user's own documents as text: a file or a folder of text, Markdown, HTML, PDF, Word or chat exports."""
 
+import heapq
 import logging
+import math
 import os
+import re
 import unicodedata
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,13 +30,13 @@ MOST_CHARACTERS = 50_000_000
 _HTML = (".html", ".htm", ".xhtml")
 _TEXT = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".org", ".tex", ".log", ".csv", ".tsv")
 _DATA = (".json", ".jsonl", ".ndjson", ".xml", ".yaml", ".yml")
-_NEVER_A_CHAT = (".rst", ".org", ".tex", ".log")
+_KEPT_WHOLE = (".rst", ".org", ".tex", ".log")
+"""Kinds of file that can look like a chat, but that no app exports."""
 _MOST_NAMED = 20
 _MOSTLY = 0.6
+_SKETCH = 64
+_SENTENCE_END = re.compile(r"[.!?。！？\n]")
 _TABLES = ("CSV", "TSV", "JSON", "JSON Lines")
-_CHAT_CURE = (
-    "Save what `receipts read FILE --format json` prints, with any option that it asks for, in its place"
-)
 SKIPPED = "Skipped: "
 """Begins the note that names the files which were not read."""
 
@@ -48,6 +52,21 @@ class Documents:
     @cached_property
     def digest(self) -> str:
         return fingerprint({name: digest(text) for name, text in self.texts.items()})
+
+    @cached_property
+    def sketch(self) -> list[int]:
+        """The smallest hashes of its sentences: a sample that tells an edited text from another (MinHash)."""
+        sentences = (
+            sentence.strip() for text in self.texts.values() for sentence in _SENTENCE_END.split(text)
+        )
+        return heapq.nsmallest(_SKETCH, {zlib.crc32(sentence.encode()) for sentence in sentences if sentence})
+
+
+def share_most_sentences(ours: Sequence[int], theirs: Sequence[int]) -> bool:
+    """From two sketches, whether half of the smaller text is in the larger."""
+    limit = min((sketch[-1] for sketch in (ours, theirs) if len(sketch) == _SKETCH), default=math.inf)
+    a, b = ({value for value in sketch if value <= limit} for sketch in (ours, theirs))
+    return bool(a & b) and 2 * len(a & b) >= min(len(a), len(b))
 
 
 def name_of(path: str | Path) -> str:
@@ -108,7 +127,7 @@ def _text(path: Path, notes: list[str]) -> str:
         elif suffix == ".docx":
             text = _word(path)
         else:
-            text = decoded(path, notes) if suffix in _NEVER_A_CHAT else _chat_or_text(path, notes)
+            text = _chat_or_text(path, notes)
             text = _markdown(text) if suffix in _HTML else text
     except InputError:
         raise
@@ -174,18 +193,30 @@ def _chat_or_text(path: Path, notes: list[str]) -> str:
             raise InputError(f"it is a chat that cannot be read. {cause}") from error
         if isinstance(cause, NotAChat):
             return text
+        if path.suffix.lower() in _KEPT_WHOLE:
+            return _redacted(text, notes)
         if is_table(path) and redact(text) == text:  # such as a list of posts, with nothing to redact
             return text
-        raise InputError(f"it is a chat that cannot be read. {cause} {_CHAT_CURE}") from error
+        raise InputError(f"it is a chat that cannot be read. {_cure_for_chat(str(cause))}") from error
     messages = "\n".join(f"[{each.date}] {each.sender}: {each.text}" for each in redacted_messages(chat))
     # A table's other columns may matter, and so does the rest of a text that only quotes a chat.
     is_quoted = path.suffix.lower() in _TEXT and _letters(messages) < _MOSTLY * _letters(text)
-    if chat.format not in _TABLES and not is_quoted:
+    if not (chat.format in _TABLES or is_quoted or path.suffix.lower() in _KEPT_WHOLE):
         notes.append(
             f"It was read as a chat ({chat.format}), with email addresses and phone numbers redacted. "
             "`receipts read` says what was left out."
         )
         return messages
+    return _redacted(text, notes)
+
+
+def _cure_for_chat(cause: str) -> str:
+    """The reader's own words, with the option of `receipts read` in place of the Poem eval's key."""
+    cause = re.sub(r"conversation\.\w+ \(for `receipts read`, (--[\w-]+)\)", r"\1", cause)
+    return f"{cause} Convert it with `receipts read FILE --format json`, and put that output in the folder"
+
+
+def _redacted(text: str, notes: list[str]) -> str:
     redacted = redact(text)
     if redacted != text:
         notes.append("It holds a chat, so its email addresses and phone numbers are redacted.")

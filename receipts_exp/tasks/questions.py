@@ -24,11 +24,13 @@ from receipts_exp.memories.view import MemoryView, recalled_blocks
 from receipts_exp.page import LEFT_OUT, Block, Fold, Quote, Shown, Table, Text
 from receipts_exp.prompting import fill
 from receipts_exp.task import Ask, GroupSpec, Metric, Rejected, Request, Result, Setup, Stage, TaskInfo
+from receipts_exp.tasks.documents import share_most_sentences
 
 SCORE = Metric("score", "score", "share", percent=True)
 _CAVEAT = "A question with no usable answer scores 0. One that was skipped or not judged is in no mean."
 _NAMES = {"in_context": "reading everything", "no_memory": "reading nothing"}
 _MOST_NAMED = 20
+SKETCH = "sketch"
 _NEAR = 30
 """Questions this close in the order are likely to be asked within the five minutes of a provider's cache."""
 T = TypeVar("T")
@@ -66,6 +68,7 @@ class Questions:
     """The data's own."""
     files: Mapping[str, str] = field(default_factory=dict)
     """By name, a hash of each document."""
+    sketch: Sequence[int] = ()
 
     @cached_property
     def by_history(self) -> list[str]:
@@ -216,7 +219,7 @@ class QuestionSettings(MemorySettings):
             data=fingerprint(data if questions.cluster_noun else data | questions.versions),
             notes=questions.notes,
             credit=questions.credit,
-            facts={"grader": self.grader, "files": dict(questions.files)},
+            facts={"grader": self.grader, "files": dict(questions.files), SKETCH: list(questions.sketch)},
             clusters=len(questions.histories) if questions.cluster_noun else None,
             is_exhaustive=not questions.cluster_noun,
         )
@@ -250,7 +253,12 @@ class QuestionView(MemoryView):
         then, now = old.get("files", {}), new["files"]
         if not now:
             return not moved
-        return bool(then == now or ("qa.documents" not in moved and then.keys() & now.keys()))
+        if then == now or "qa.documents" in moved:
+            return bool(then == now)
+        if SKETCH not in old:  # as in an export, or an earlier release's run
+            return bool(then.keys() & now.keys())
+        is_subset = then.items() <= now.items() or now.items() <= then.items()
+        return is_subset or share_most_sentences(old[SKETCH], new[SKETCH])
 
     def describe(self, group: Shown) -> str | None:
         return _NAMES.get(group.keys["memory"])

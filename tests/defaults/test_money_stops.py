@@ -205,3 +205,28 @@ def test_a_document_s_questions_go_together_and_one_alone_writes_no_cache(receip
     documents = [re.search(r"part \d", exchange.prompt)[0] for exchange in endpoint.requests]
     assert len(list(groupby(documents))) == 3
     assert marked(endpoint) == [document != "part 0" for document in documents]
+
+
+def test_a_good_trial_of_other_settings_does_not_turn_the_stop_off(receipts, paid, endpoint):
+    receipts.run(*paid, "poems=1")
+    endpoint.script = malformed
+    receipts.run(*paid, "poems=50", "model.temperature=0.5", code=4)
+    assert len(endpoint.requests) <= 28
+
+
+def test_how_it_was_made_pays_nothing_after_a_resume_of_some_groups(receipts, paid, endpoint):
+    receipts.run(*paid, "poems=3")
+    receipts("resume", "eval", paid[1], "poems=5")
+    receipts.run(*paid, "poems=3", "condition=last10")
+    lines = re.findall(
+        r"^ *receipts .*", receipts("report", "eval").out.partition("How it was made")[2], re.M
+    )
+    for line in lines:
+        receipts(*printed_command(line))
+    assert (len(lines), len(endpoint.requests)) == (2, 8)
+
+
+def test_a_plan_names_no_host_that_the_run_would_not_use(receipts, paid):
+    receipts.run(*paid, "poems=1")
+    assert "huggingface" not in receipts("resume", "eval", "--plan").out
+    assert receipts("resume", "eval", "--plan", "--format", "json").json["hosts"] is None

@@ -177,9 +177,10 @@ def cutting(script, window):
     return cut
 
 
-def test_a_prompt_cut_by_a_third_enters_no_verdict(receipts, qa, endpoint):
+@pytest.mark.parametrize("window", [11_500, 15_000])
+def test_a_cut_prompt_enters_no_verdict(receipts, qa, endpoint, window):
     write_reports(30, 63_000)
-    endpoint.script = cutting(reader, 11_500)
+    endpoint.script = cutting(reader, window)
     receipts.run("experiment=qa", *qa, "memory=in_context,bm25", "grader=contains")
     report, groups = receipts.report("qa"), list(receipts.groups("qa").values())
     assert [(group["prompt_cut"], group["metrics"]["score"]) for group in groups] == [
@@ -221,3 +222,11 @@ def test_a_perfect_reader_behind_a_small_window_does_not_fall_short(receipts, pa
     report = receipts.run("experiment=context_length", *paid[1:], "--format", "json").json
     assert [(x["holds_to"], x["fails_at"]) for x in report["context_lengths"]] == [(8000, None)]
     assert "cut a prompt of 16,000 tokens" in report["answer"]
+
+
+def test_a_document_in_a_script_with_fewer_tokens_is_not_taken_for_cut(receipts, qa, endpoint):
+    write({"reports/en.md": "The river ran on. " * 500, "reports/th.md": "แม่น้ำไหลต่อไป " * 330})
+    write_sheet([[f"Is vault{n} here?", "yes", "", "", name] for n, name in enumerate(("en.md", "th.md"))])
+    endpoint.tokenize = lambda text: round(sum(0.29 if letter.isascii() else 0.38 for letter in text))
+    receipts.run("task=qa", *qa, "memory=in_context", "grader=contains")
+    assert not receipts.group("qa")["prompt_cut"]

@@ -114,3 +114,13 @@ def test_an_export_s_metrics_have_every_group(receipts):
         row["group"] for row in csv.DictReader(Path("out/metrics.csv").read_text().splitlines())
     ] == labels
     assert [group["label"] for group in json.loads(Path("out/metrics.json").read_text())["groups"]] == labels
+
+
+def test_other_documents_at_the_same_path_get_their_own_run(receipts, words):
+    write_reports(3, 600)
+    receipts.run(*words)
+    shutil.rmtree("reports")
+    Path("reports").mkdir()
+    Path("reports/part 0.md").write_text("Quince is the second client's secret. It has no vaults.")
+    receipts.run(*words)
+    assert runs() == ["qa", "qa-2"]

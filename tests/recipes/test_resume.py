@@ -66,7 +66,7 @@ def test_a_sweep_goes_on_without_its_config_folder_and_so_does_its_import(receip
         in receipts("import", "out", "--name", "theirs", "--runs-dir", "elsewhere", code=2).err
     )
     page = receipts("report", "eval").out
-    assert "receipts resume eval poems=3" in page
+    assert "poems=3" in page.partition("receipts run")[2]
     assert "Prompt: mine (version" in page
     (listed,) = receipts("ls", "--format", "json").json["runs"]
     assert listed["model"].startswith("reflection/")

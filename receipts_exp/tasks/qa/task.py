@@ -145,7 +145,15 @@ def _read(files: Files) -> Questions:
         )
     credit = "" if files.documents else "The example's documents and questions are model-written."
     hashes = {name: digest(text)[:12] for name, text in documents.texts.items()}
-    return Questions(histories, order, documents.digest, (*documents.notes, *notes), credit, files=hashes)
+    return Questions(
+        histories,
+        order,
+        documents.digest,
+        (*documents.notes, *notes),
+        credit,
+        files=hashes,
+        sketch=documents.sketch,
+    )
 
 
 def _is_a_sheet(questions: set[str], path: Path) -> bool:

@@ -8,7 +8,7 @@ import pytest
 
 import receipts_exp
 from receipts_exp.errors import InputError
-from receipts_exp.secrets import mask, mask_prompt, remember
+from receipts_exp.secrets import mask, mask_prompt, remember, remember_environment
 from receipts_exp.tasks.documents import read_documents
 from tests.support.commands import TOKEN, stored_bytes, write_chat
 from tests.support.vaults import write_reports
@@ -34,6 +34,14 @@ def read(folder="docs"):
     [
         ("id_rsa", KEY, "id_rsa"),
         ("backup", KEY, "backup"),
+        *(
+            (name, "hunter2", name)
+            for name in ("credentials (1).json", "aws_credentials.txt", "passwords.md")
+        ),
+        *(
+            (name, "hunter2", name)
+            for name in ("my passwords.txt", "secrets.prod.yaml", "token", "secrets.txt")
+        ),
         ("credentials.json", '{"password": "hunter2"}', "credentials.json"),
         ("prod_secrets.yaml", "password: hunter2", "prod_secrets.yaml"),
         ("project-1a2b.json", json.dumps({"private_key": KEY}), "project-1a2b.json"),
@@ -86,9 +94,12 @@ def test_a_token_in_a_chat_is_not_sent_or_stored(receipts, paid, endpoint):
     assert ISSUED.encode() not in stored_bytes("runs")
 
 
-def test_ordinary_words_are_not_taken_for_tokens():
+def test_ordinary_words_are_not_taken_for_tokens(monkeypatch):
     remember("not-needed")
-    text = "A task-specific-fine-tuning-2024-recipe with sk-learn-is-a-library-for-learning is not-needed."
+    monkeypatch.setenv("SORT_KEY", "customer_account_number")
+    remember_environment()
+    text = "customer_account_number: a task-specific-fine-tuning-2024-recipe with "
+    text += "sk-learn-is-a-library-for-learning is not-needed."
     assert mask_prompt(text) == text
     assert mask(f"key={ISSUED}.") == "key=***."
 
@@ -123,6 +134,7 @@ def test_a_chat_of_few_words_and_a_table_of_messages_are_redacted(receipts):
     media = "13/02/2023, 10:00 - Ada: <Media omitted>\n" * 20
     write({"docs/chat.txt": f"{media}13/02/2023, 10:01 - Ben: {PHONE}\n"})
     write({"docs/chat.csv": f"date,sender,text\n2023-01-02,A,{PHONE}\n", "docs/office.md": PHONE})
+    write({"docs/chat.log": f"01/02/2023, 10:00 - Ada: call {PHONE}\n01/02/2023, 10:01 - Ben: ok\n"})
     assert [name for name, text in read().texts.items() if PHONE in text] == ["office.md"]
 
 
