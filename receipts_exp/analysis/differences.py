@@ -252,6 +252,8 @@ def _to_settle(
     each: Measured, tests: int, margin: float | None, primary: bool
 ) -> tuple[int | None, float | None]:
     a, found = each.a, each.contrast
+    if any(side.ungraded(each.metric) for side in (each.a, each.b)):  # more samples would lack grades too
+        return None, None
     if primary and found.evidence and not found.clusters:  # samples are added under the test that may stop
         found = replace(found, evidence=replace(found.evidence, test=anytime_test))
     there_are = a.view.most_clusters(a.shown("")) if found.clusters else a.group.items

@@ -40,6 +40,8 @@ def next_step(report: Report, advice: Sequence[str], is_for_owner: bool) -> list
             *how_to_go_on(report.run.folder, "finish it", is_for_owner=is_for_owner),
             *map(Text, advice[:1]),
         ]
+    if any(summary.ungraded(choice.metric) for choice, summary in tests):
+        return [Text("To narrow it, have the missing grades asked for again: add redo_failed=true.")]
     if advice:
         return [Text(advice[0])]
     if not tests:

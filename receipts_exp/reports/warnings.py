@@ -121,7 +121,7 @@ def _partial(each: Summary) -> Iterator[str]:
                 f"{len(rows)} of {len(each.data.rows)} {noun}s {status}, and in no mean. {rows[0].message}"
             )
     if any(each.ungraded(metric) for metric in each.task.metrics):
-        yield "Some of its grades are missing. A verdict is given only if it holds with those at their worst."
+        yield "Some grades are missing. A verdict is given only if it holds with those at their worst."
     if withdrawn := len(each.data.withdrawn):
         yield (
             f"{counted(withdrawn, noun)} left the sheet after having results. A verdict is given only if it "

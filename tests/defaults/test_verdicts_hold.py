@@ -38,6 +38,8 @@ def test_a_judge_that_fails_on_one_group_s_wrong_answers_makes_no_winner(receipt
     difference = on_score(report)
     assert (difference["mean_a"], difference["mean_b"], difference["significant"]) == (1, 0.6, False)
     assert difference["low"] < -0.2  # the truth
+    assert difference["needed_samples"] is None
+    assert "add redo" in receipts("report", "qa").out
     assert report["choices"][0]["leader"].endswith("model=b")
 
 
