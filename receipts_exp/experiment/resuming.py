@@ -85,9 +85,8 @@ def resumed(
     needed = {key for old in stored.values() for key in old.needs}
     lacks, missing = None, {key for old, each in found for key in each.missing if key in old.needs}
     if missing:
-        lacks = _how_to_give(
-            resume_command(folder, composer, words, runs_dir, multirun=multirun, roles=roles), missing
-        )
+        arguments = resume_arguments(folder, composer, words, runs_dir, multirun=multirun, roles=roles)
+        lacks = _how_to_give(command_line(["resume", name_to_type(folder), *arguments]), missing)
         if not all(_is_of_an_endpoint(key, composer) for key in missing):
             raise InputError(lacks)
     own = {"name": folder.name, "output_dir": str(folder.path)}
@@ -313,20 +312,6 @@ def _how_to_give(line: str, missing: set[str]) -> str:
     )
 
 
-def resume_command(
-    folder: RunFolder,
-    composer: Composer,
-    words: Sequence[str],
-    runs_dir: Path | None,
-    *,
-    multirun: bool = False,
-    roles: Collection[str] = (),
-) -> str:
-    """The line that goes on with the run. It has these words, and any other that the folder cannot choose."""
-    arguments = resume_arguments(folder, composer, words, runs_dir, multirun=multirun, roles=roles)
-    return command_line(["resume", name_to_type(folder), *arguments])
-
-
 def resume_arguments(
     folder: RunFolder,
     composer: Composer,
@@ -336,6 +321,7 @@ def resume_arguments(
     multirun: bool = False,
     roles: Collection[str] = (),
 ) -> list[str]:
+    """What must follow `receipts resume RUN`: these words, and any other that the folder cannot choose."""
     typed = list(map(key_of, words))
     wanted = _wanted(list(_stored(folder, composer, roles).values()))
     wanted = {key: values for key, values in wanted.items() if not any(is_under(x, [key]) for x in typed)}

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from statistics import fmean
 from typing import Any
 
@@ -46,11 +47,17 @@ def _is_cited(item: Turn | str, probe: Probe) -> bool:
 
 
 def _entry(item: Turn | str) -> dict[str, object]:
-    text = " ".join(mask(_text(item)[: 4 * OPENING]).split())
-    opening = whole_characters(text if len(text) <= OPENING else f"{text[: OPENING - 1]}…")
+    opening = _opening(_text(item)[: 4 * OPENING])
     return (
         {"id": item.id, "role": item.role, "text": opening} if isinstance(item, Turn) else {"text": opening}
     )
+
+
+@lru_cache(maxsize=4096)  # many questions recall the same passages
+def _opening(start: str) -> str:
+    """Secrets are masked first, since a part of one would not be recognised."""
+    text = " ".join(mask(start).split())
+    return whole_characters(text if len(text) <= OPENING else f"{text[: OPENING - 1]}…")
 
 
 def _text(item: Turn | str) -> str:
