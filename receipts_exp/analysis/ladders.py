@@ -44,7 +44,7 @@ class RungData:
     @cached_property
     def past_window(self) -> Call | None:
         """A call whose prompt the endpoint cut, or refused as too long."""
-        latest = {call.reserve.step: call for call in self.data.calls if call.attempt}.values()
+        latest = self.data.latest_attempts
         return next((c for c in latest if c.outcome == TOO_LONG or c.is_cut), None)
 
     @property

@@ -146,8 +146,8 @@ class Summary:
 
     @cached_property
     def finished(self) -> list[Sample]:
-        """Those that are not pending, or held back until others are done."""
-        apart = self.data.held_back | self.data.cut
+        """Those that are neither pending nor left out of the means."""
+        apart = self.data.left_out
         return [x for id, x in self.samples.items() if x.row.result.status != "pending" and id not in apart]
 
     @cached_property

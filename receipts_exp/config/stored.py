@@ -50,7 +50,7 @@ _OF_A_MODEL = (
     "tier",
     "chosen_by",
 )
-_OF_ITS_NAME = (
+OF_ITS_NAME = (
     "name",
     "price",
     "context",
@@ -205,7 +205,7 @@ def _stale(
 ) -> Iterator[str]:
     for role in roles:
         if f"{role}.name" in typed and now[role, "name"] != then.get((role, "name")):
-            yield from (f"{role}.{key}" for key in _OF_ITS_NAME)
+            yield from (f"{role}.{key}" for key in OF_ITS_NAME)
         if then.get((role, "price", "is_guess")) or then.get((role, "price", "is_listed")):
             yield f"{role}.price"
 
@@ -219,7 +219,7 @@ def _is_harmless(key: Key, value: Any, roles: Sequence[str], composer: Composer)
     if all(isinstance(each, int | float) for each in (value if isinstance(value, list) else [value])):
         return True
     if key[0] in roles:
-        return len(key) > 1 and key[1] in (*_OF_A_MODEL, *_OF_ITS_NAME)
+        return len(key) > 1 and key[1] in (*_OF_A_MODEL, *OF_ITS_NAME)
     return any(fnmatchcase(name, pattern) for pattern in _TEXTS)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from receipts_exp.analysis.summary import view_of
-from receipts_exp.config.composer import Composer
+from receipts_exp.config.composer import Composer, Sweep
 from receipts_exp.config.overrides import for_hydra
 from receipts_exp.errors import InputError
 from receipts_exp.events import emit, tell, warn
@@ -54,23 +54,20 @@ class Batch:
 
 def assemble(words: Sequence[str], composer: Composer, *, multirun: bool = False) -> Batch:
     """From KEY=VALUE words to groups. It reads the data, but writes nothing and calls no model."""
-    sweep = composer.sweep(for_hydra(words, multirun=multirun, keys=composer.keys), multirun=multirun)
-    experiments = [check(job) for job in sweep.jobs]
-    check_one_run(experiments)
+    sweep, experiments = _checked_sweep(words, composer, multirun)
     place, memo = experiments[0].place, dict[object, Any]()
-    if not is_named(experiments[0], composer):
-        home = _home_of(experiments, composer, memo)
-        if home != place.output_dir:
-            name = str(home.relative_to(place.runs_dir))
-            tell(
-                f"Note: {place.output_dir} holds other data, or replies from another place, so this run is "
-                f"{name}. To choose its name, or to add it to another run, set `name`."
-            )
-            words = [*words, f"name={name}"]
-            sweep = composer.sweep(for_hydra(words, multirun=multirun, keys=composer.keys), multirun=multirun)
-            experiments = [check(job) for job in sweep.jobs]
-    output_dir = experiments[0].place.output_dir
-    folder, opened = _opened_in(output_dir, experiments, composer, memo)
+    folder, opened = _opened_in(place.output_dir, experiments, composer, memo)
+    stays = is_named(experiments[0], composer) or _can_join(folder, opened)
+    home = place.output_dir if stays else _other_home(experiments, composer, memo)
+    if home != place.output_dir:
+        name = str(home.relative_to(place.runs_dir))
+        tell(
+            f"Note: {place.output_dir} holds other data, or replies from another place, so this run is "
+            f"{name}. To choose its name, or to add it to another run, set `name`."
+        )
+        words = [*words, f"name={name}"]
+        sweep, experiments = _checked_sweep(words, composer, multirun)
+        folder, opened = _opened_in(home, experiments, composer, memo)
     opened = with_judges(opened, folder)
     check_one_place([job for _, job in opened], folder)
     batch = gather(opened, composer, folder)
@@ -78,25 +75,38 @@ def assemble(words: Sequence[str], composer: Composer, *, multirun: bool = False
     return replace(batch, has_launcher=has_launcher, words=words, multirun=multirun, memo=memo)
 
 
-def _home_of(experiments: Sequence[Experiment], composer: Composer, memo: dict[object, Any]) -> Path:
-    """The folder of a run that the user did not name."""
-    default = experiments[0].place.output_dir
-    for path in numbered_runs(default):
-        folder, opened = _opened_in(path, experiments, composer, memo)
-        if folder and belongs_in(folder, opened) and not other_place(jobs_with_judges(opened), folder):
-            return path
-    return unused_run(default)
+def _checked_sweep(
+    words: Sequence[str], composer: Composer, multirun: bool
+) -> tuple[Sweep, list[Experiment]]:
+    sweep = composer.sweep(for_hydra(words, multirun=multirun, keys=composer.keys), multirun=multirun)
+    experiments = [check(job) for job in sweep.jobs]
+    check_one_run(experiments)
+    return sweep, experiments
 
 
 def _opened_in(
     path: Path, experiments: Sequence[Experiment], composer: Composer, memo: dict[object, Any]
 ) -> tuple[RunFolder | None, list[Opened]]:
-    key = path, experiments[0].place.output_dir
-    if key not in memo:
-        folder = RunFolder(path) if (path / MARKER).exists() else None
-        memo[key] = folder, list(as_they_ran(experiments, composer, folder, memo))
-    found: tuple[RunFolder | None, list[Opened]] = memo[key]
-    return found
+    folder = RunFolder(path) if (path / MARKER).exists() else None
+    return folder, list(as_they_ran(experiments, composer, folder, memo))
+
+
+def _can_join(folder: RunFolder | None, opened: Sequence[Opened]) -> bool:
+    """Whether this is an existing run that the groups may join without the user naming it."""
+    return (
+        folder is not None
+        and belongs_in(folder, opened)
+        and not other_place(jobs_with_judges(opened), folder)
+    )
+
+
+def _other_home(experiments: Sequence[Experiment], composer: Composer, memo: dict[object, Any]) -> Path:
+    """Where an unnamed run goes if it cannot join the one of its default name, or there is none."""
+    default = experiments[0].place.output_dir
+    for path in numbered_runs(default):
+        if _can_join(*_opened_in(path, experiments, composer, memo)):
+            return path
+    return unused_run(default)
 
 
 def gather(opened: Iterable[tuple[Experiment, Job]], composer: Composer, folder: RunFolder | None) -> Batch:

@@ -11,7 +11,7 @@ from typing import Any
 from receipts_exp.config.composer import Composed
 from receipts_exp.config.overrides import key_of
 from receipts_exp.config.presets import model_preset
-from receipts_exp.config.stored import flat, nested
+from receipts_exp.config.stored import OF_ITS_NAME, flat, nested
 from receipts_exp.errors import InputError
 from receipts_exp.experiment.settings import Experiment, model_of
 from receipts_exp.llm.named_model import NamedModel
@@ -21,7 +21,6 @@ from receipts_exp.runner.ledger import History
 from receipts_exp.store.folder import RunFolder
 
 Opened = tuple[Experiment, Job]
-_OF_ITS_NAME = ("price", "efforts", "max_budget", "takes_temperature", "takes_tools", "cache_marker")
 
 
 def judge_for(models: Sequence[NamedModel], judge: NamedModel, composed: Composed) -> NamedModel:
@@ -40,7 +39,9 @@ def judge_for(models: Sequence[NamedModel], judge: NamedModel, composed: Compose
     values = dict(models[0].values)
     if own_keys.get(("name",), values["name"]) != values["name"]:
         preset = model_preset(str(values.get("preset")))
-        values |= {key: preset[key] for key in _OF_ITS_NAME if key in preset}
+        # The window stays, since on a server of one's own it is the server's.
+        reset = (key for key in OF_ITS_NAME if key not in ("name", "context"))
+        values |= {key: preset[key] for key in reset if key in preset}
     values = nested(flat(values) | own_keys) | {"chosen_by": "run"}
     kept = [key for key in flat(values) if key in own_keys or ("name",) not in own_keys]
     return model_of(

@@ -28,14 +28,13 @@ def is_named(experiment: Experiment, composer: Composer) -> bool:
 
 
 def numbered_runs(default: Path) -> list[Path]:
-    """The folders that the default name has led to so far, in order."""
+    """The runs `NAME-2`, `NAME-3` and so on that exist, in order."""
     numbered = {
         int(found[1]): path
         for path in default.parent.glob("*")
         if (found := re.fullmatch(rf"{re.escape(default.name)}-(\d+)", path.name))
     }
-    paths = [default, *(path for _, path in sorted(numbered.items()))]
-    return [path for path in paths if (path / MARKER).is_file()]
+    return [path for _, path in sorted(numbered.items()) if (path / MARKER).is_file()]
 
 
 def unused_run(default: Path) -> Path:

@@ -236,7 +236,7 @@ def outgoing_of(run: Run, summary: Summary, no_text: bool) -> Outgoing:
         study=run.folder.study,
     )
     poems = [_made(run, summary, row, no_text) for row in summary.data.rows]
-    return Outgoing(group.head, group.facts, exported, poems, summary.data.held_back | summary.data.cut)
+    return Outgoing(group.head, group.facts, exported, poems, summary.data.left_out)
 
 
 def _made(run: Run, summary: Summary, row: Row, no_text: bool) -> Made:

@@ -57,8 +57,8 @@ def served_sentences(groups: Sequence[Summary]) -> list[str]:
     served: dict[str, dict[str, None]] = {}
     for summary in groups:
         for call in summary.data.calls:
-            if call.attempt and call.attempt.model and call.was_served:
-                served.setdefault(call.reserve.model, {})[call.attempt.model] = None
+            if call.served_model:
+                served.setdefault(call.reserve.model, {})[call.served_model] = None
     return [f"{name} was served as {listed(list(names), _MOST_NAMED)}." for name, names in served.items()]
 
 

@@ -31,8 +31,7 @@ _AGAINST_LEADER = (
 )
 _STOPPED_EARLY = [
     "The verdicts and the intervals allow for stopping early, and for adding samples. The means do not, "
-    "so they tend to overstate "
-    "the lead that ended a study."
+    "so they tend to overstate the lead that ended a study."
 ]
 
 

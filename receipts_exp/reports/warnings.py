@@ -85,9 +85,8 @@ def _voiding(each: Summary) -> Iterator[str]:
         yield (
             f"The endpoint seems to have cut the prompt in {len(cut)} of {each.calls.calls} calls: it "
             f"reported {reported:,} tokens of about {sent:,} sent. The model did not read what was shown, "
-            "so those "
-            f"{each.task.noun}s are in no mean and no verdict. Raise the server's window (for Ollama, "
-            "OLLAMA_CONTEXT_LENGTH), and run it under a new `name`."
+            f"so those {each.task.noun}s are in no mean and no verdict. "
+            "Raise the server's window (for Ollama, OLLAMA_CONTEXT_LENGTH), and run it under a new `name`."
         )
     if each.mixed_sources:
         yield (

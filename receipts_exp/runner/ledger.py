@@ -134,8 +134,8 @@ class History:
                 call, reserve = journal.calls[record.call], self.open.pop(record.call)
                 self.settled_usd += call.usd
                 self.bounds.learn(reserve, record)
-                if call.attempt and call.was_served and record.model and reserve.group != CHECK:
-                    self.served[reserve.stage_id].setdefault(record.model.casefold(), record.model)
+                if (served := call.served_model) and reserve.group != CHECK:
+                    self.served[reserve.stage_id].setdefault(served.casefold(), served)
                 if call.is_numbered:
                     self._attempts[reserve.step, reserve.request].append(call)
                     self._latest_request[reserve.step] = reserve.request

@@ -242,6 +242,11 @@ class Call:
         return has_text or self.outcome in ("ok", "truncated")
 
     @property
+    def served_model(self) -> str | None:
+        """The endpoint's own name for the model, if this reply counts as one of that model's."""
+        return self.attempt.model if self.attempt and self.was_served else None
+
+    @property
     def is_reconciled(self) -> bool:
         return self.usd_before_reconciling is not None
 

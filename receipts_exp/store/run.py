@@ -39,14 +39,22 @@ class GroupData:
     def scored(self, over: Over = "all") -> list[Row]:
         """The rows that enter a mean."""
         statuses = ("completed", "failed") if over == "all" else ("completed",)
-        left_out = self.held_back | self.cut
-        return [row for row in self.rows if row.result.status in statuses and row.sample not in left_out]
+        return [row for row in self.rows if row.result.status in statuses and row.sample not in self.left_out]
+
+    @cached_property
+    def left_out(self) -> set[str]:
+        """The finished samples that enter no mean."""
+        return self.held_back | self.cut
+
+    @cached_property
+    def latest_attempts(self) -> list[Call]:
+        """The last attempt at each step."""
+        return list({call.reserve.step: call for call in self.calls if call.attempt}.values())
 
     @cached_property
     def cut(self) -> set[str]:
         """The samples that rest on a prompt which the endpoint cut short. They enter no mean."""
-        latest = {call.reserve.step: call for call in self.calls if call.attempt}
-        steps = {step for step, call in latest.items() if call.is_cut}
+        steps = {call.reserve.step for call in self.latest_attempts if call.is_cut}
         return {row.sample for row in self.rows if steps.intersection(row.steps)} if steps else set()
 
     @cached_property
@@ -54,8 +62,8 @@ class GroupData:
         """By stage, the endpoint's own names for the model that replied."""
         names = defaultdict[str, dict[str, str]](dict)
         for call in self.calls:
-            if call.attempt and call.attempt.model and call.was_served:
-                names[call.reserve.stage].setdefault(call.attempt.model.casefold(), call.attempt.model)
+            if served := call.served_model:
+                names[call.reserve.stage].setdefault(served.casefold(), served)
         return {stage: list(found.values()) for stage, found in names.items()}
 
     @cached_property
